@@ -1,0 +1,15 @@
+/** @type {import('jest').Config} */
+export default {
+  testMatch: ['<rootDir>/test/**/*.spec.ts'],
+  roots: ['<rootDir>/src', '<rootDir>/test'],
+  extensionsToTreatAsEsm: ['.ts'],
+  // `isolatedModules` makes ts-jest transpile only; `npm run typecheck` checks the types.
+  transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: '<rootDir>/test/tsconfig.json' }] },
+  moduleNameMapper: {
+    '^nestjs-flexiq$': '<rootDir>/src/index.ts',
+    '^nestjs-flexiq/(testing|health|dashboard)$': '<rootDir>/src/$1/index.ts',
+    '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1.ts'],
+  },
+  // Only a hang should reach this, even on a loaded machine.
+  testTimeout: 60_000,
+};
