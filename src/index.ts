@@ -1,0 +1,21 @@
+export {
+  FlexiqError,
+  NonRetryableError,
+  RetryAfterError,
+  type AbortCode,
+  type FlexiqErrorCode,
+  type NodeError,
+} from './base/errors.js';
+export { WorkflowHandle } from './client/handle.js';
+export type { WorkflowNode, WorkflowRun } from './client/views.js';
+export type { Workflows } from './client/workflows.js';
+export type { FlexiqOptions } from './engine/options.js';
+export { FlexiqModule, type FlexiqOptionsFactory } from './nest/flexiq.module.js';
+export { FlexiqServer, type FlexiqServerStatus } from './nest/flexiq.server.js';
+export { FlexiqService } from './nest/flexiq.service.js';
+export { Task } from './nest/task.decorator.js';
+export { FLEXIQ_DATA_SOURCE } from './nest/tokens.js';
+export { NodeEntity, RunEntity } from './store/entities/index.js';
+export { currentJob, type Job } from './worker/current-job.js';
+export type { Backoff, Condition, JobOptions, Limits, TaskOptions } from './workflow/plan.js';
+export type { NodeStatus, Progress, RunState } from './workflow/state.js';
