@@ -10,6 +10,9 @@ export default {
     '^nestjs-flexiq/(testing|health|dashboard)$': '<rootDir>/src/$1/index.ts',
     '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1.ts'],
   },
+  globalSetup: '<rootDir>/test/support/jest/setup.js',
+  globalTeardown: '<rootDir>/test/support/jest/teardown.js',
+  reporters: ['default', '<rootDir>/test/support/jest/skip-reporter.js'],
   // Only a hang should reach this, even on a loaded machine.
   testTimeout: 60_000,
 };
