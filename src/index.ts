@@ -9,7 +9,7 @@ export {
 export { WorkflowHandle } from './client/handle.js';
 export type { WorkflowNode, WorkflowRun } from './client/views.js';
 export type { Workflows } from './client/workflows.js';
-export type { FlexiqOptions } from './engine/options.js';
+export type { FlexiqOptions, QueueOptions, WorkerOptions } from './engine/options.js';
 export { FlexiqModule, type FlexiqOptionsFactory } from './nest/flexiq.module.js';
 export { FlexiqServer, type FlexiqServerStatus } from './nest/flexiq.server.js';
 export { FlexiqService } from './nest/flexiq.service.js';

@@ -1,6 +1,5 @@
 import { ConfigurableModuleBuilder, Global, Module, type DynamicModule } from '@nestjs/common';
-import type { FlexiqOptions } from '../engine/options.js';
-import { resolveSettings } from '../engine/settings.js';
+import { resolveSettings, type FlexiqOptions } from '../engine/options.js';
 import { openStorage } from '../engine/storage.js';
 import { dataSourceModule } from './data-source.module.js';
 import { EngineModule } from './engine.module.js';

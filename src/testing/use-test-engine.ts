@@ -1,7 +1,7 @@
 import type { TestingModuleBuilder } from '@nestjs/testing';
 import { FlexiqError } from '../base/errors.js';
-import type { FlexiqOptions } from '../engine/options.js';
-import { resolveSettings, type Settings } from '../engine/settings.js';
+import { resolveSettings, type FlexiqOptions } from '../engine/options.js';
+import type { Settings } from '../engine/settings.js';
 import { Lifecycle } from '../nest/lifecycle.js';
 import { OPTIONS, SETTINGS } from '../nest/tokens.js';
 
@@ -30,15 +30,15 @@ export function useTestEngine(builder: TestingModuleBuilder): TestingModuleBuild
   return builder.overrideProvider(SETTINGS).useFactory({ inject: [OPTIONS], factory: testSettings });
 }
 
-function testSettings(options: FlexiqOptions = {}): Settings {
-  const { broker: _broker, database: _database, worker, ...kept } = options;
-  const settings = resolveSettings({
-    ...kept,
-    embedded: {},
-    worker: worker || {},
+function testSettings(options?: FlexiqOptions): Settings {
+  const storage = { kind: 'memory' } as const;
+  const settings = resolveSettings(options, storage);
+  return {
+    ...settings,
+    worker: settings.worker || resolveSettings({}, storage).worker,
     tracker: true,
     autoStart: true,
     migrations: 'run',
-  });
-  return { ...settings, storage: { kind: 'memory' }, rehearsal: true };
+    rehearsal: true,
+  };
 }
