@@ -1,23 +1,27 @@
-import type { PoolConfig } from 'pg';
+import type { NestInterceptor, Type } from '@nestjs/common';
 import type { Limits, TaskOptions } from '../workflow/plan.js';
+import type { Storage } from './storage-options.js';
 
-// PLACEHOLDER OWNED BY THE OPTIONS WORK: keep these field names; move and refine the types freely.
+export interface QueueSettings {
+  concurrency: number;
+  rateLimit?: { max: number; perMs: number };
+}
+
+/** The module's options, checked and with their defaults. */
 export interface Settings {
-  storage:
-    | { kind: 'servers'; broker: { urls: string[]; socketOptions?: object }; database: PoolConfig & { url?: string } }
-    | { kind: 'embedded'; directory: string }
-    | { kind: 'memory' };
+  storage: Storage;
   namespace: string;
   worker:
     | false
     | {
         /** Absent: `default` and every queue that this process's tasks name. */
-        queues?: Record<string, { concurrency: number; rateLimit?: { max: number; perMs: number } }>;
+        queues?: Record<string, QueueSettings>;
         shutdownGraceMs: number;
       };
   tracker: boolean;
   autoStart: boolean;
   tasks: Record<string, TaskOptions>;
+  interceptors: (NestInterceptor | Type<NestInterceptor>)[];
   leaseMs: number;
   migrations: 'run' | 'check';
   retention: { completedMs?: number; failedMs?: number };
