@@ -32,8 +32,8 @@ export const taskOptions = optionsOf(taskEntries);
 /** The rules of `JobOptions`. */
 export const jobEntries = { ...taskEntries, priority: v.optional(integer(-MAX_INT32 - 1)) };
 
-export function checkTaskName(task: unknown): string {
-  return checkValue(taskName, task, 'The name of a task', 'INVALID_TASK');
+export function checkTaskName(task: unknown, subject = 'The name of a task'): string {
+  return checkValue(taskName, task, subject, 'INVALID_TASK');
 }
 
 export function checkTask(task: unknown, options: unknown): TaskOptions {
