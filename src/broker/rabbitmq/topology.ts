@@ -1,0 +1,58 @@
+import { randomUUID } from 'node:crypto';
+import type { Channel } from 'amqplib';
+import type { Address, Topic } from '../broker.js';
+
+/** The exchanges and queues of one namespace. Every name has its prefix, so permissions can be granted by it. */
+export class Topology {
+  /** Routes by address, reports included: the default exchange would need a permission outside the namespace. */
+  readonly jobs: string;
+  readonly control: string;
+  readonly events: string;
+
+  constructor(private readonly namespace: string) {
+    this.jobs = `${namespace}.jobs`;
+    this.control = `${namespace}.control`;
+    this.events = `${namespace}.events`;
+  }
+
+  queueOf(address: Address): string {
+    return `${this.namespace}.${address}`;
+  }
+
+  async declareExchanges(channel: Channel): Promise<void> {
+    await channel.assertExchange(this.jobs, 'direct');
+    await channel.assertExchange(this.control, 'direct');
+    await channel.assertExchange(this.events, 'topic');
+  }
+
+  /**
+   * Resolves to how many messages wait in the queue. Its arguments can never change, because declaring it with others
+   * closes the channel, and no delivery limit means the same on every version, so the type is the only one.
+   */
+  async declareQueue(channel: Channel, address: Address): Promise<number> {
+    const { messageCount } = await channel.assertQueue(this.queueOf(address), {
+      arguments: { 'x-queue-type': 'quorum' },
+    });
+    return messageCount;
+  }
+
+  async bindQueue(channel: Channel, address: Address): Promise<void> {
+    await channel.bindQueue(this.queueOf(address), this.jobs, address);
+  }
+
+  /** Resolves to the name of a new queue, which goes away with its consumer or its connection. */
+  async declareListenerQueue(channel: Channel): Promise<string> {
+    const { queue } = await channel.assertQueue(`${this.control}.${randomUUID()}`, {
+      exclusive: true,
+      autoDelete: true,
+      durable: false,
+      arguments: { 'x-queue-type': 'classic' },
+    });
+    return queue;
+  }
+
+  async bindListenerQueue(channel: Channel, queue: string, topics: Topic[]): Promise<void> {
+    await channel.assertExchange(this.control, 'direct');
+    for (const topic of topics) await channel.bindQueue(queue, this.control, topic);
+  }
+}

@@ -1,0 +1,73 @@
+/* istanbul ignore file -- runs from its source text, where coverage counters do not exist */
+import type { Extension, PGlite } from '@electric-sql/pglite';
+
+/** The parts of PGlite's Emscripten module that are adjusted here. Tests pin them. */
+interface Runtime {
+  FS: { isDir(mode: number): boolean };
+  NODEFS: {
+    tryFSOperation(operation: () => void): void;
+    stream_ops: { fsync?(file: { nfd: number; node: { mode: number } }): number };
+  };
+  _PostgresMainLoopOnce(): void;
+}
+
+/** Starts PostgreSQL in this thread, on `dataDirectory` or in memory. */
+export async function startPGlite(require: NodeJS.Require, dataDirectory?: string): Promise<PGlite> {
+  const fs = require('node:fs') as typeof import('node:fs');
+  const { PGlite } = require('@electric-sql/pglite') as typeof import('@electric-sql/pglite');
+
+  // Emscripten's fdatasync does nothing, and its fsync calls a hook that its Node file system leaves out.
+  const addFsync = ({ FS, NODEFS }: Runtime) => {
+    NODEFS.stream_ops.fsync = ({ nfd, node }) => {
+      if (!FS.isDir(node.mode)) NODEFS.tryFSOperation(() => fs.fdatasyncSync(nfd));
+      else if (process.platform !== 'win32') NODEFS.tryFSOperation(() => fs.fsyncSync(nfd));
+      return 0;
+    };
+  };
+  const fsync: Extension = {
+    name: 'fsync',
+    setup: async (_, options: { preRun: unknown[] }) => ({
+      emscriptenOpts: { ...options, preRun: [...options.preRun, addFsync] },
+    }),
+  };
+
+  const settings = [
+    'shared_buffers=16MB',
+    'wal_level=minimal',
+    'max_wal_senders=0',
+    'min_wal_size=32MB',
+    'client_min_messages=error',
+    'log_min_messages=fatal',
+    'log_min_error_statement=panic',
+    ...(dataDirectory ? ['fsync=on', 'wal_sync_method=fsync'] : ['full_page_writes=off', 'wal_init_zero=off']),
+  ];
+
+  let complaint = '';
+  const failure = (error: unknown) => new Error(complaint || String((error as Error | undefined)?.message ?? error));
+  const database = await PGlite.create({
+    dataDir: dataDirectory && `file://${dataDirectory}`,
+    startParams: [...PGlite.defaultStartParams, ...settings.flatMap((setting) => ['-c', setting])],
+    extensions: { fsync },
+    onStderr: (line) => {
+      complaint = /(?:FATAL|PANIC): +(.*)/.exec(line)?.[1] ?? complaint;
+      return false;
+    },
+  }).catch((error: unknown) => {
+    throw failure(error);
+  });
+
+  // PGlite swallows the death of PostgreSQL and carries on with what is left of it, or spins.
+  const SQL_ERROR_STATUS = 100;
+  const runtime = database.Module as unknown as Runtime;
+  const step = runtime._PostgresMainLoopOnce.bind(runtime);
+  runtime._PostgresMainLoopOnce = () => {
+    try {
+      step();
+    } catch (error) {
+      if ((error as { status?: number }).status === SQL_ERROR_STATUS || !database.ready) throw error;
+      // Ends this thread at once, with the error reported to its parent.
+      (process as unknown as { _fatalException(error: Error): void })._fatalException(failure(error));
+    }
+  };
+  return database;
+}
