@@ -6,7 +6,12 @@ export {
   type FlexiqErrorCode,
   type NodeError,
 } from './base/errors.js';
-export { WorkflowHandle } from './client/handle.js';
+export type { WorkflowBuilder } from './client/builder.js';
+export type { EnqueueOptions } from './client/enqueue.js';
+export type { WorkflowHandle } from './client/handle.js';
+export type { ListOptions, NodesOptions, SubmitOptions, WaitOptions } from './client/options.js';
+export type { FanInOptions, FanOutOptions, StepOptions } from './client/step-options.js';
+export type { FlexiqTasks, TaskHandler, TaskName } from './client/task-types.js';
 export type { WorkflowNode, WorkflowRun } from './client/views.js';
 export type { Workflows } from './client/workflows.js';
 export type { FlexiqOptions, QueueOptions, WorkerOptions } from './engine/options.js';

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import { enqueue } from '../client/enqueue.js';
+import { enqueue, type EnqueueArguments } from '../client/enqueue.js';
 import type { WorkflowHandle } from '../client/handle.js';
+import type { TaskHandler, TaskName, TaskResult } from '../client/task-types.js';
 import { Workflows } from '../client/workflows.js';
 import { Engine } from '../engine/engine.js';
 import type { TaskOptions } from '../workflow/plan.js';
@@ -19,13 +20,16 @@ export class FlexiqService {
   }
 
   /** Registers a task, before or after start. It replaces an earlier `task()` of that name, but never a `@Task`. */
-  task(name: string, fn: (...args: any[]) => unknown, options?: TaskOptions): void {
-    this.tasks.bindFunction(name, fn, options);
+  task<TTask extends TaskName>(name: TTask, fn: TaskHandler<TTask>, options?: TaskOptions): void {
+    this.tasks.bindFunction(name, fn as TaskHandler, options);
   }
 
   /** Submits a run of one step. */
-  enqueue(task: string, args?: unknown[], options?: Parameters<typeof enqueue>[3]): Promise<WorkflowHandle> {
-    return enqueue(this.engine.client, task, args, options);
+  enqueue<TTask extends TaskName>(
+    task: TTask,
+    ...rest: EnqueueArguments<TTask>
+  ): Promise<WorkflowHandle<TaskResult<TTask>>> {
+    return enqueue(this.engine.client, task, ...rest);
   }
 
   /** Starts this process's worker and tracker now, even while the app boots. Safe to repeat. */

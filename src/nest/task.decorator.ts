@@ -1,4 +1,5 @@
 import { FlexiqError } from '../base/errors.js';
+import type { TaskHandler, TaskName } from '../client/task-types.js';
 import type { TaskOptions } from '../workflow/plan.js';
 
 const DECLARATIONS = 'flexiq:tasks';
@@ -12,8 +13,8 @@ export interface TaskDeclaration {
 }
 
 /** Makes a method of a provider or controller the handler of the task `name`. */
-export function Task(name: string, options?: TaskOptions): MethodDecorator {
-  return (prototype, method, descriptor) => {
+export function Task<TTask extends TaskName>(name: TTask, options?: TaskOptions) {
+  return (prototype: object, method: string | symbol, descriptor: { value?: TaskHandler<TTask> }): void => {
     if (typeof prototype === 'function' || typeof descriptor?.value !== 'function') {
       throw new FlexiqError(
         'INVALID_TASK',
