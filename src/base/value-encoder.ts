@@ -10,7 +10,7 @@ const MAX_PATH_LENGTH = 200;
 export class ValueEncoder {
   /** The objects that enclose the one being visited, and the key taken at each. */
   private readonly ancestors: object[] = [];
-  private readonly keys: (string | number | undefined)[] = [];
+  private readonly keys: (string | number)[] = [];
   /** Never more than the true size. Counted on the way, so that a huge value is refused before it is written out. */
   private bytes = 0;
 
@@ -84,8 +84,11 @@ export class ValueEncoder {
   }
 
   private visitItem(array: readonly unknown[], index: number): unknown {
+    this.keys.push(index);
     const item = array[index];
-    return item === undefined && !(index in array) ? this.tag('hole') : this.visitChild(index, item);
+    const json = item === undefined && !(index in array) ? this.tag('hole') : this.visit(item);
+    this.keys.pop();
+    return json;
   }
 
   private visitFields(object: object): unknown {
@@ -93,8 +96,11 @@ export class ValueEncoder {
     let copy: typeof fields | undefined;
     for (const key of Object.keys(fields)) {
       this.bytes += key.length;
+      // Before the read, which may run a getter that throws.
+      this.keys.push(key);
       const field = fields[key];
-      const json = this.visitChild(key, field);
+      const json = this.visit(field);
+      this.keys.pop();
       if (json !== field) (copy ??= { ...fields })[key] = json;
     }
     return Object.hasOwn(fields, TAG) ? this.tag('object', Object.entries(copy ?? fields)) : (copy ?? fields);
@@ -102,20 +108,13 @@ export class ValueEncoder {
 
   private visitInstance(value: object): unknown {
     const parts = takeApart(value);
-    if (parts) return this.tag(parts[0], this.visitChild(undefined, parts[1]));
-    if (types.isBoxedPrimitive(value)) return this.visitChild(undefined, value.valueOf());
+    if (parts) return this.tag(parts[0], this.visit(parts[1]));
+    if (types.isBoxedPrimitive(value)) return this.visit(value.valueOf());
     const data = hasMethod(value, 'toJSON') ? value.toJSON() : value;
-    if (data !== value) return this.visitChild(undefined, data);
+    if (data !== value) return this.visit(data);
     const reason = whyNotData(value);
     if (reason) throw this.refuse(reason);
     return this.visitFields({ ...value });
-  }
-
-  private visitChild(key: string | number | undefined, child: unknown): unknown {
-    this.keys.push(key);
-    const json = this.visit(child);
-    this.keys.pop();
-    return json;
   }
 
   private tag(...parts: Tagged[typeof TAG]): Tagged {
@@ -175,7 +174,6 @@ function hasMethod<K extends PropertyKey>(value: object, key: K): value is Recor
   return typeof (value as Record<K, unknown>)[key] === 'function';
 }
 
-function accessorOf(key: string | number | undefined): string {
-  if (key === undefined) return '';
+function accessorOf(key: string | number): string {
   return typeof key === 'string' && /^[a-z_$][\w$]*$/i.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
 }

@@ -1,3 +1,4 @@
+import * as v from 'valibot';
 import { checkOptions, checkValue, optionsOf, quote } from '../base/check.js';
 import { compile } from '../workflow/compile.js';
 import { Draft } from '../workflow/draft.js';
@@ -23,10 +24,10 @@ const enqueueOptions = optionsOf({ ...submitEntries, ...jobEntries });
 export async function enqueue<TTask extends TaskName>(
   client: Pick<Client, 'limits' | 'submit'>,
   task: TTask,
-  ...[args = [], options]: EnqueueArguments<TTask>
+  ...[args, options]: EnqueueArguments<TTask>
 ): Promise<WorkflowHandle<TaskResult<TTask>>> {
   const place = `of enqueue(${quote(checkTaskName(task))})`;
-  checkValue(argumentList, args, `The second argument ${place}`, 'INVALID_OPTIONS');
+  checkValue(v.optional(argumentList), args, `The second argument ${place}`, 'INVALID_OPTIONS');
   const { input, idempotencyKey, manager, delayMs, ...jobOptions } = checkOptions(enqueueOptions, options, place);
   const draft = new Draft(task, client.limits);
   draft.addStep(task, task, { ...jobOptions, args });
