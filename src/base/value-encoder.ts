@@ -156,7 +156,8 @@ export class ValueEncoder {
 /** Recognises the objects whose own fields are not their content. */
 function whyNotData(value: object): string | undefined {
   if (hasMethod(value, 'then')) return 'it is a promise. Await it first.';
-  if (hasMethod(value, 'pipe') || hasMethod(value, Symbol.asyncIterator) || hasMethod(value, 'next')) {
+  const isIterator = hasMethod(value, Symbol.iterator) && hasMethod(value, 'next');
+  if (isIterator || hasMethod(value, Symbol.asyncIterator) || hasMethod(value, 'pipe')) {
     return 'it is a stream or an iterator. Read it into an array, a string or a Buffer first.';
   }
   if (Symbol.toStringTag in value || (Object.keys(value).length === 0 && hasGetters(Object.getPrototypeOf(value)))) {

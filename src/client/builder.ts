@@ -50,7 +50,7 @@ export class WorkflowBuilder<TSteps = Unchecked, TInput = Unchecked, TResult = U
     options?: StepOptions<Wiring.KnownSteps<TSteps, TAfter>, TCondition, TArgs>,
   ): WorkflowBuilder<
     TSteps | Wiring.Declared<TName, TaskResult<TTask>>,
-    TInput & Wiring.IfRoot<TAfter, Wiring.RootInput<TTask, TArgs>, unknown>,
+    Wiring.RunInput<TAfter, Wiring.RootInput<TTask, TArgs>, TInput>,
     Wiring.RunResult<TSteps, TCondition, TaskResult<TTask>, TResult>
   >;
   step(name: unknown, task: unknown, options?: unknown): unknown {
@@ -83,7 +83,7 @@ export class WorkflowBuilder<TSteps = Unchecked, TInput = Unchecked, TResult = U
     >,
   ): WorkflowBuilder<
     TSteps | Wiring.Declared<TName, Wiring.FanOutResult<TTask, TWorkflow, TBatchSize, TTolerance>, 'fanOut'>,
-    TInput & Wiring.IfRoot<TAfter, Wiring.FanOutInput<TTask, TWorkflow, TBatchSize>, unknown>,
+    Wiring.RunInput<TAfter, Wiring.FanOutInput<TTask, TWorkflow, TBatchSize>, TInput>,
     Wiring.RunResult<TSteps, TCondition, Wiring.FanOutResult<TTask, TWorkflow, TBatchSize, TTolerance>, TResult>
   >;
   fanOut(name: unknown, options: unknown): unknown {

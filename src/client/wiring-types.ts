@@ -36,7 +36,7 @@ export type After = string | readonly string[];
 
 type AsList<TAfter> = TAfter extends readonly unknown[] ? TAfter : [TAfter];
 
-export type IfRoot<TAfter, TThen, TElse> = [TAfter] extends [readonly []] ? TThen : TElse;
+type IfRoot<TAfter, TThen, TElse> = [TAfter] extends [readonly []] ? TThen : TElse;
 
 /** `TGiven` if it names only steps of this kind. Otherwise the right names, for the error to list. */
 export type KnownSteps<TSteps, TGiven, TKind = unknown> = IfUnchecked<
@@ -52,13 +52,13 @@ export type KnownSteps<TSteps, TGiven, TKind = unknown> = IfUnchecked<
 type NamesOf<TSteps, TKind> = TSteps extends Declared<infer TName, unknown, TKind> ? TName : never;
 
 /** Unchecked for an unknown name, which is then reported once, where it is written. */
-export type ResultOf<TSteps, TName> = TName extends NamesOf<TSteps, unknown> ? Lookup<TSteps, TName> : Unchecked;
+type ResultOf<TSteps, TName> = TName extends NamesOf<TSteps, unknown> ? Lookup<TSteps, TName> : Unchecked;
 
 type Lookup<TSteps, TName> =
   TSteps extends Declared<infer TKnown, infer TResult, unknown> ? (TName extends TKnown ? TResult : never) : never;
 
 /** A result for each predecessor. */
-export type StepArgs<TSteps, TAfter, TCondition> = ResultsOf<TSteps, AsList<TAfter>, TCondition>;
+type StepArgs<TSteps, TAfter, TCondition> = ResultsOf<TSteps, AsList<TAfter>, TCondition>;
 
 type ResultsOf<TSteps, TNames, TCondition> = {
   -readonly [K in keyof TNames]: TCondition extends 'on_success'
@@ -72,7 +72,7 @@ export type FanInArgs<TSteps, TAfter, TCondition, TStream> = TStream extends tru
     ? StepArgs<TSteps, TAfter, TCondition>
     : [Unchecked];
 
-export type ItemOf<TItems> = IfUnchecked<TItems, Unchecked, TItems extends readonly (infer TItem)[] ? TItem : never>;
+type ItemOf<TItems> = IfUnchecked<TItems, Unchecked, TItems extends readonly (infer TItem)[] ? TItem : never>;
 
 /** `args` is inferred as a constant, to keep its length and literals, but the task gets a copy of its own. */
 type Writable<T> = T extends readonly unknown[] | Record<string, unknown>
@@ -103,7 +103,7 @@ export type FittingTask<TTask, TGets, TArgs> = TTask extends TaskName
     : TaskMismatch<TTask, TaskArgs<TTask>, Call<TGets, TArgs>>
   : TaskName;
 
-export type FirstArg<TTask> = TaskArgs<TTask> extends [] ? unknown : TaskArgs<TTask>[0];
+type FirstArg<TTask> = TaskArgs<TTask> extends [] ? unknown : TaskArgs<TTask>[0];
 
 /** The inputs that suit a step with no `after`: `undefined` where `args` alone will do, `never` if nothing will. */
 export type RootInput<TTask, TArgs> =
@@ -174,6 +174,11 @@ type Flat<TBatch> = TBatch extends readonly unknown[] ? ItemOf<TBatch> : undefin
 export type FanOutResult<TTask, TWorkflow extends NestedWorkflow, TBatchSize, TTolerance> = [TTolerance] extends [never]
   ? ItemResult<TTask, TWorkflow, TBatchSize>[]
   : PromiseSettledResult<ItemResult<TTask, TWorkflow, TBatchSize>>[];
+
+/** A run's input must suit every step with no `after`. */
+export type RunInput<TAfter, TOfStep, TSoFar> = [TOfStep] extends [never]
+  ? TSoFar
+  : TSoFar & IfRoot<TAfter, TOfStep, unknown>;
 
 /** A run's result is that of its last `on_success` step. */
 export type RunResult<TSteps, TCondition, TOfStep, TSoFar> = IfUnchecked<
