@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Outage } from '../base/outage.js';
 import { Availability, brokerUnavailable } from './availability.js';
@@ -112,7 +113,7 @@ export class InProcessBroker implements Broker {
     };
     const subscription = {
       live: false,
-      ready: Promise.resolve().then(attempt),
+      ready: Promise.race([Promise.resolve().then(attempt), once(closing.signal, 'abort')]).then(() => {}),
       close: async () => {
         closing.abort();
         subscription.live = false;

@@ -37,7 +37,7 @@ export abstract class KeptChannel<C extends Channel = Channel> implements Subscr
   protected abstract setUp(channel: C): Promise<void>;
   /** Called when `live` has changed. */
   protected onChange?(): void;
-  /** The last work on a live channel, before an orderly close. */
+  /** The last work on a channel, before an orderly close. */
   protected flush?(channel: C): Promise<void>;
 
   /** Keeps the channel open, and resolves once it has been closed for good. */
@@ -61,10 +61,10 @@ export abstract class KeptChannel<C extends Channel = Channel> implements Subscr
   }
 
   private async flushAndClose(): Promise<void> {
-    const { channel } = this;
+    const { latest } = this;
     this.setChannel(undefined);
-    if (channel) await this.flush?.(channel);
-    await this.latest?.close();
+    if (latest) await this.flush?.(latest).catch(() => {});
+    await latest?.close();
   }
 
   /** Lasts as long as one channel, and resolves to what ended it. */
@@ -84,8 +84,7 @@ export abstract class KeptChannel<C extends Channel = Channel> implements Subscr
     try {
       this.signal.throwIfAborted();
       await this.setUp(channel);
-      this.signal.throwIfAborted();
-      if (open) {
+      if (open && !this.signal.aborted) {
         this.outage.end();
         this.setChannel(channel);
         this.settleReady();

@@ -1,5 +1,4 @@
 /* istanbul ignore file -- runs from its source text, where coverage counters do not exist */
-import type { PGlite } from '@electric-sql/pglite';
 import type { MessagePort } from 'node:worker_threads';
 import type { startPGlite } from './thread-pglite.js';
 import type { scheduleUpkeep } from './thread-upkeep.js';
@@ -7,8 +6,8 @@ import type { scheduleUpkeep } from './thread-upkeep.js';
 /** Whole protocol messages, or: `reset` the session for another client, or `close` the database. */
 export type ToThread = Uint8Array | 'reset' | 'close';
 
-/** Protocol bytes, or `ready` for a client: once after the start and once after each reset. */
-export type FromThread = Uint8Array | 'ready';
+/** Protocol bytes; `ready` for a client, after the start and after each reset; or why the thread is about to end. */
+export type FromThread = Uint8Array | 'ready' | { fatal: string };
 
 export interface ThreadData {
   /** Absent: the database lives in memory. */
@@ -26,7 +25,12 @@ export async function threadMain(
   start: typeof startPGlite,
   schedule: typeof scheduleUpkeep,
 ): Promise<void> {
-  const database: PGlite = await start(require, data.dataDirectory);
+  const die = (fatal: string): never => {
+    port.postMessage({ fatal } satisfies FromThread);
+    // In a thread, this ends only the thread.
+    process.exit(1);
+  };
+  const database = await start(require, data.dataDirectory, die);
   const { serialize } = (require('@electric-sql/pglite') as typeof import('@electric-sql/pglite')).protocol;
 
   /** Synchronous, whatever its type says, unless it is asked to sync a browser's storage. */
@@ -74,6 +78,6 @@ export async function threadMain(
     }
   };
 
-  port.on('message', (message: ToThread) => void handle(message));
+  port.on('message', (message: ToThread) => void handle(message).catch((error) => die(String(error))));
   port.postMessage('ready' satisfies FromThread);
 }

@@ -11,8 +11,12 @@ interface Runtime {
   _PostgresMainLoopOnce(): void;
 }
 
-/** Starts PostgreSQL in this thread, on `dataDirectory` or in memory. */
-export async function startPGlite(require: NodeJS.Require, dataDirectory?: string): Promise<PGlite> {
+/** Starts PostgreSQL in this thread, on `dataDirectory` or in memory. `die` is told why, if it fails then or later. */
+export async function startPGlite(
+  require: NodeJS.Require,
+  dataDirectory: string | undefined,
+  die: (reason: string) => never,
+): Promise<PGlite> {
   const fs = require('node:fs') as typeof import('node:fs');
   const { PGlite } = require('@electric-sql/pglite') as typeof import('@electric-sql/pglite');
 
@@ -43,7 +47,7 @@ export async function startPGlite(require: NodeJS.Require, dataDirectory?: strin
   ];
 
   let complaint = '';
-  const failure = (error: unknown) => new Error(complaint || String((error as Error | undefined)?.message ?? error));
+  const fail = (error: unknown) => die(complaint || String((error as Error | undefined)?.message ?? error));
   const database = await PGlite.create({
     dataDir: dataDirectory && `file://${dataDirectory}`,
     startParams: [...PGlite.defaultStartParams, ...settings.flatMap((setting) => ['-c', setting])],
@@ -52,9 +56,7 @@ export async function startPGlite(require: NodeJS.Require, dataDirectory?: strin
       complaint = /(?:FATAL|PANIC): +(.*)/.exec(line)?.[1] ?? complaint;
       return false;
     },
-  }).catch((error: unknown) => {
-    throw failure(error);
-  });
+  }).catch(fail);
 
   // PGlite swallows the death of PostgreSQL and carries on with what is left of it, or spins.
   const SQL_ERROR_STATUS = 100;
@@ -65,8 +67,7 @@ export async function startPGlite(require: NodeJS.Require, dataDirectory?: strin
       step();
     } catch (error) {
       if ((error as { status?: number }).status === SQL_ERROR_STATUS || !database.ready) throw error;
-      // Ends this thread at once, with the error reported to its parent.
-      (process as unknown as { _fatalException(error: Error): void })._fatalException(failure(error));
+      fail(error);
     }
   };
   return database;

@@ -7,8 +7,7 @@ import { scheduleUpkeep } from './thread-upkeep.js';
 const SOURCE = `
   const { parentPort, workerData } = require('node:worker_threads');
   const requireFromPackage = require('node:module').createRequire(workerData.packageFile);
-  (${String(threadMain)})(parentPort, workerData, requireFromPackage, ${String(startPGlite)}, ${String(scheduleUpkeep)})
-    .catch((error) => setImmediate(() => { throw error; }));`;
+  (${String(threadMain)})(parentPort, workerData, requireFromPackage, ${String(startPGlite)}, ${String(scheduleUpkeep)});`;
 
 export interface Client {
   /** The session is now this client's, and clean. */
@@ -34,7 +33,7 @@ export class DatabaseThread {
     this.worker.on('error', (error) => this.stopped(error.message));
     this.exited = new Promise((resolve) => this.worker.once('exit', () => resolve(this.stopped('it was closed'))));
     this.started = new Promise((resolve, reject) => {
-      this.worker.once('message', () => resolve());
+      this.worker.once('message', (message: FromThread) => message === 'ready' && resolve());
       this.worker.once('exit', () => reject(this.failure));
     });
   }
@@ -63,9 +62,11 @@ export class DatabaseThread {
   }
 
   private receive(message: FromThread): void {
-    if (message !== 'ready') return this.current?.onData(message);
-    this.clean = true;
-    this.admit();
+    if (message === 'ready') {
+      this.clean = true;
+      this.admit();
+    } else if ('fatal' in message) this.stopped(message.fatal);
+    else this.current?.onData(message);
   }
 
   private admit(): void {
