@@ -187,6 +187,18 @@ function keepsTheContract() {
     expect(one).toMatchObject({ messages: ['ended'], starts: 1 });
   });
 
+  it('broadcasts while listeners come and go', async () => {
+    const steady = await overhear(broker, ['ended']);
+    let sent = 0;
+    for (let round = 0; round < 10; round++) {
+      const closing = (await overhear(broker, ['ended'])).subscription.close();
+      for (const end = sent + 10; sent < end; sent++) await broker.broadcast('ended', Buffer.from(String(sent)));
+      await closing;
+    }
+    await until(() => steady.messages.length === sent);
+    expect(steady.messages).toEqual(numbered(sent));
+  });
+
   it('is unavailable once it is closed, and says so', async () => {
     const { consumer } = await hold(broker, 'jobs.a', 1);
     const changes = [];

@@ -5,7 +5,7 @@ import { openEmbeddedDatabase } from '../../src/engine/embedded/database.js';
 try {
   const database = await openEmbeddedDatabase({ directory: process.env.DIRECTORY });
   const pool = new pg.Pool(database.poolOptions);
-  process.on('message', async (sql) => {
+  process.on('message', async (sql: string) => {
     if (sql !== 'close') return process.send((await pool.query(sql)).command);
     await pool.end();
     await database.close();

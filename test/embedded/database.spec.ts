@@ -136,7 +136,7 @@ describe('the embedded database, on disk', () => {
 
     const owners = [startOwner(), startOwner(), startOwner()];
     const answers = await Promise.all(owners.map(answer));
-    expect(answers.toSorted()).toEqual(['DIRECTORY_LOCKED', 'DIRECTORY_LOCKED', 'open']);
+    expect(answers.map(String).sort()).toEqual(['DIRECTORY_LOCKED', 'DIRECTORY_LOCKED', 'open']);
     const winner = owners[answers.indexOf('open')];
     await expect(open({ directory })).rejects.toThrow(`"${directory}" is in use by process ${winner.pid},`);
     winner.send('close');

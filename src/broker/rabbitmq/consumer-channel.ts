@@ -6,7 +6,8 @@ import type { Delivery } from '../broker.js';
 const ACKS_IN_FLIGHT = 32;
 /** Time for those to follow. Nothing in the protocol says when they have, and closing the channel drops them. */
 const ACK_LINGER_MS = 250;
-const MAX_QUIET_CHECKS = 20;
+/** Bounds the wait on a queue that has messages and does not deliver them. */
+const QUIET_TIMEOUT_MS = 500;
 
 /** One consumer as the server knows it. */
 interface Window {
@@ -63,9 +64,11 @@ export class ConsumerChannel {
   /**
    * The server requeues, as redelivered, whatever is on its way to a consumer that is cancelled. Nothing is on its way
    * once the window is full or the queue is empty, so acks are held back until one of those holds.
+   * A message published to the empty queue during the cancel itself can still be caught; AMQP has no way around that.
    */
   private async untilQuiet(window: Window): Promise<void> {
-    for (let checks = 0; checks < MAX_QUIET_CHECKS && window.unacknowledged < window.prefetch; checks++) {
+    const deadline = performance.now() + QUIET_TIMEOUT_MS;
+    while (window.unacknowledged < window.prefetch && performance.now() < deadline) {
       if ((await this.channel.checkQueue(this.queue)).messageCount === 0) return;
     }
   }

@@ -1,7 +1,7 @@
-import type { Channel, ChannelModel, ConfirmChannel, Options } from 'amqplib';
+import type { Channel, ChannelModel, ConfirmChannel } from 'amqplib';
 import { Outage } from '../../base/outage.js';
 import { Availability, brokerUnavailable } from '../availability.js';
-import type { Address } from '../broker.js';
+import type { Address, Topic } from '../broker.js';
 import type { Cluster } from './cluster.js';
 import { Connection } from './connection.js';
 import { KeptChannel } from './kept-channel.js';
@@ -34,8 +34,18 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
     return this.request((channel, settle) => this.route(channel, address, body, settle, true));
   }
 
-  publish(exchange: string, key: string, body: Buffer, options?: Options.Publish): Promise<void> {
-    return this.request((channel, settle) => channel.publish(exchange, key, body, options, (error) => settle(error)));
+  broadcast(topic: Topic, body: Buffer): Promise<void> {
+    return this.request((channel, settle) => {
+      // A nack means that one listener's queue went away under the message. The others have it.
+      channel.publish(this.topology.control, topic, body, {}, (error) => settle(isNack(error) ? null : error));
+    });
+  }
+
+  emit(pattern: string, body: Buffer): Promise<void> {
+    const options = { persistent: true, contentType: 'application/json' };
+    return this.request((channel, settle) => {
+      channel.publish(this.topology.events, pattern, body, options, (error) => settle(error));
+    });
   }
 
   countWaiting(address: Address): Promise<number> {
@@ -146,4 +156,8 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
       channel.close().catch(() => {});
     }
   }
+}
+
+function isNack(error: Error | null): boolean {
+  return error?.message === 'message nacked';
 }

@@ -21,7 +21,7 @@ export class RabbitBroker implements Broker {
   private readonly publisher: Publisher;
   private readonly consuming: Connection;
   private readonly subscriptions = new Set<Subscription>();
-  private publishing?: Promise<void>;
+  private started = false;
   private closing?: Promise<void>;
 
   constructor({ urls, socketOptions, namespace }: RabbitBrokerOptions) {
@@ -37,7 +37,8 @@ export class RabbitBroker implements Broker {
   }
 
   connect(): Promise<void> {
-    this.publishing ??= this.publisher.keep();
+    if (!this.started) void this.publisher.keep();
+    this.started = true;
     return this.publisher.ready;
   }
 
@@ -58,7 +59,7 @@ export class RabbitBroker implements Broker {
   }
 
   broadcast(topic: Topic, body: Buffer): Promise<void> {
-    return this.publisher.publish(this.topology.control, topic, body);
+    return this.publisher.broadcast(topic, body);
   }
 
   listen(topics: Topic[], options: ListenOptions): Subscription {
@@ -66,10 +67,7 @@ export class RabbitBroker implements Broker {
   }
 
   emit(pattern: string, body: Buffer): Promise<void> {
-    return this.publisher.publish(this.topology.events, pattern, body, {
-      persistent: true,
-      contentType: 'application/json',
-    });
+    return this.publisher.emit(pattern, body);
   }
 
   close(): Promise<void> {

@@ -51,6 +51,11 @@ export async function startPGlite(
   const database = await PGlite.create({
     dataDir: dataDirectory && `file://${dataDirectory}`,
     startParams: [...PGlite.defaultStartParams, ...settings.flatMap((setting) => ['-c', setting])],
+    initDbStartParams: [
+      '-c',
+      'shared_buffers=16MB',
+      ...(dataDirectory ? [] : ['--no-data-checksums', '--wal-segsize=1']),
+    ],
     extensions: { fsync },
     onStderr: (line) => {
       complaint = /(?:FATAL|PANIC): +(.*)/.exec(line)?.[1] ?? complaint;
