@@ -1,12 +1,14 @@
 // The built package in a Nest application context, with default settings apart from the slots.
 import { NestFactory } from '@nestjs/core';
 import { FlexiqModule, FlexiqService } from '../../dist/esm/index.js';
+import { dropNamespace } from '../../test/support/namespace.js';
 
 export async function start({ tasks, concurrency }) {
+  const { AMQP_URL: amqpUrl, DATABASE_URL: databaseUrl, BENCH_NAMESPACE: namespace } = process.env;
   const flexiq = FlexiqModule.forRoot({
-    broker: { url: process.env.AMQP_URL },
-    database: { url: process.env.DATABASE_URL },
-    namespace: process.env.BENCH_NAMESPACE,
+    broker: { url: amqpUrl },
+    database: { url: databaseUrl },
+    namespace,
     worker: { queues: { default: { concurrency } } },
   });
   const app = await NestFactory.createApplicationContext(
@@ -29,6 +31,9 @@ export async function start({ tasks, concurrency }) {
       if (run.state !== 'completed') throw new Error(`The run is ${run.state}`, { cause: run.error });
       return run.result;
     },
-    stop: () => app.close(),
+    async stop() {
+      await app.close();
+      await dropNamespace(namespace, { amqpUrl, databaseUrl });
+    },
   };
 }
