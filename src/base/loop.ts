@@ -1,14 +1,17 @@
-import type { Outage } from './outage.js';
+import { hasCode } from './errors.js';
+import { Outage } from './outage.js';
 
 export interface LoopOptions {
+  /** What it does, as the start of a sentence for the log. */
+  name: string;
   /** One round of work. It may return how long to wait before the next, in place of `intervalMs`. */
   run(): Promise<number | void>;
+  /** `Infinity` for work that runs only when woken. */
   intervalMs: number;
-  /** Told of each round that fails, and of each that succeeds. */
-  outage: Outage;
 }
 
 const JITTER = 0.1;
+const RETRY_MS = 500;
 
 /** Background work, one round at a time. `start` and `stop` are safe to repeat. */
 export class Loop {
@@ -17,8 +20,11 @@ export class Loop {
   private round?: Promise<void>;
   /** When the next round is due, on the monotonic clock. */
   private dueAt = Infinity;
+  private readonly outage: Outage;
 
-  constructor(private readonly options: LoopOptions) {}
+  constructor(private readonly options: LoopOptions) {
+    this.outage = new Outage(options.name);
+  }
 
   start(): void {
     if (this.started) return;
@@ -44,21 +50,23 @@ export class Loop {
 
   private schedule(): void {
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => (this.round = this.runRound()), Math.max(0, this.dueAt - performance.now()));
+    if (this.dueAt === Infinity) return;
+    const delayMs = Math.max(0, Math.ceil(this.dueAt - performance.now()));
+    this.timer = setTimeout(() => (this.round = this.runRound()), delayMs);
   }
 
   private async runRound(): Promise<void> {
-    const { outage, intervalMs } = this.options;
     // Replicas that boot together must not stay in step.
-    let waitMs = intervalMs * (1 - JITTER * Math.random());
+    let waitMs = this.options.intervalMs * (1 - JITTER * Math.random());
     this.dueAt = Infinity;
     try {
       waitMs = (await this.options.run()) ?? waitMs;
-      outage.end();
+      this.outage.end();
       this.dueAt = Math.min(this.dueAt, performance.now() + waitMs);
     } catch (error) {
-      outage.report(error);
-      this.dueAt = performance.now() + Math.min(waitMs, outage.retryMs);
+      // The servers log their own outages.
+      if (!hasCode(error, 'DATABASE_UNAVAILABLE') && !hasCode(error, 'BROKER_UNAVAILABLE')) this.outage.report(error);
+      this.dueAt = performance.now() + Math.min(waitMs, RETRY_MS);
     }
     this.round = undefined;
     if (this.started) this.schedule();

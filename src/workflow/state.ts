@@ -95,8 +95,9 @@ export interface Run {
   epoch: number;
   /** How many times it has been cancelled in this epoch: the second time takes the `always` steps too. */
   cancels: number;
-  createdAt: Date;
-  completedAt: Date | null;
+  /** Like every time in the engine, milliseconds since 1970. */
+  createdAt: number;
+  completedAt: number | null;
 }
 
 /** One step of one run: what was planned, and where it stands. */

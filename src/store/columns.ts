@@ -1,0 +1,47 @@
+import { millis, timestamp } from './sql.js';
+
+type ColumnType = 'uuid' | 'text' | 'int' | 'bigint' | 'float8' | 'boolean' | 'json' | 'time';
+
+/**
+ * The columns of a set-based statement, whose text is the same for any number of rows.
+ *
+ * Each column travels as one text with a line per row, and an empty line for null. Unlike an array literal that needs
+ * no escaping, which is safe because all text here is either JSON or a name without control characters.
+ */
+export class Columns<Row> {
+  /** For `INSERT INTO table (…)`. */
+  readonly names: string;
+  /** A subquery of the rows that `values` encodes. It uses the first parameters of the statement. */
+  readonly given: string;
+  /** The first parameter that `given` leaves free. */
+  readonly nextParameter: string;
+  private readonly fields: { key: keyof Row & string; name: string; type: ColumnType }[];
+
+  constructor(types: { [Key in keyof Row]-?: ColumnType }) {
+    this.fields = (Object.entries(types) as [keyof Row & string, ColumnType][]).map(([key, type]) => ({
+      key,
+      name: `"${key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`)}"`,
+      type,
+    }));
+    this.names = this.fields.map(({ name }) => name).join(', ');
+    this.nextParameter = `$${this.fields.length + 1}`;
+    const casts = this.fields.map(
+      ({ name, type }) => `${type === 'time' ? timestamp(name) : `${name}::${type}`} AS ${name}`,
+    );
+    const lines = this.fields.map((_, position) => `string_to_array($${position + 1}, E'\\n', '')`);
+    this.given = `(SELECT ${casts.join(', ')} FROM unnest(${lines.join(', ')}) AS line (${this.names}))`;
+  }
+
+  values(rows: readonly Row[]): string[] {
+    return this.fields.map(({ key, type }) =>
+      rows.map((row) => (type === 'json' && row[key] != null ? JSON.stringify(row[key]) : row[key])).join('\n'),
+    );
+  }
+
+  /** A select list that reads these columns of `table` back as a `Row`. */
+  of(table: string): string {
+    return this.fields
+      .map(({ key, name, type }) => `${type === 'time' ? millis(`${table}.${name}`) : `${table}.${name}`} AS "${key}"`)
+      .join(', ');
+  }
+}

@@ -1,0 +1,127 @@
+import type { Span } from '../../workflow/children.js';
+import type { OpenedStep } from '../../workflow/state.js';
+import { Columns } from '../columns.js';
+import type { Sql } from '../sql.js';
+
+/** The nodes of one opening of one step. */
+export interface NodesKey {
+  runId: string;
+  step: number;
+  generation: number;
+}
+
+export interface NodeRow extends NodesKey {
+  index: number;
+  status: 'pending' | 'completed' | 'failed';
+  attempts: number;
+  result: string | null;
+  error: string | null;
+  bytes: number;
+  retryable: boolean;
+  childRunId: string | null;
+  startedAt: number | null;
+  completedAt: number | null;
+}
+
+export type NodeSummary = Omit<NodeRow, keyof NodesKey | 'result' | 'bytes' | 'retryable'>;
+
+const KEY = { runId: 'uuid', step: 'int', generation: 'int' } as const;
+const SUMMARY = {
+  index: 'int',
+  status: 'text',
+  attempts: 'int',
+  error: 'text',
+  childRunId: 'uuid',
+  startedAt: 'time',
+  completedAt: 'time',
+} as const;
+
+const NODES = new Columns<NodeRow>({ ...KEY, ...SUMMARY, result: 'text', bytes: 'int', retryable: 'boolean' });
+const SUMMARIES = new Columns<NodeSummary>(SUMMARY).of('node');
+const SPANS = new Columns<NodesKey & Span>({ ...KEY, first: 'int', count: 'int' });
+
+const IN_SPAN = `(run_id, step, generation) = (given.run_id, given.step, given.generation)
+  AND index >= given.first AND index < given.first + given.count`;
+const IN_STEP = '(run_id, step, generation) = ($1, $2, $3)';
+
+export function nodesKeyOf({ run, position, tally }: OpenedStep): NodesKey {
+  return { runId: run.id, step: position, generation: tally.generation };
+}
+
+/**
+ * Writes nodes that have not settled, and returns the indexes written. This condition is what settles a node once:
+ * whoever counts a node counts it from here. No node may be given twice.
+ */
+export function writeOpenNodes(sql: Sql, nodes: NodeRow[]): Promise<(NodesKey & { indexes: number[] })[]> {
+  return sql.query(
+    `WITH written AS (
+       INSERT INTO ${sql.schema}.nodes AS node (${NODES.names}) ${NODES.given}
+       ON CONFLICT (run_id, step, generation, index) DO UPDATE
+       SET (status, attempts, result, error, bytes, retryable, started_at, completed_at) = (
+         excluded.status, excluded.attempts, excluded.result, excluded.error, excluded.bytes, excluded.retryable,
+         excluded.started_at, excluded.completed_at)
+       WHERE node.status = 'pending'
+       RETURNING run_id, step, generation, index
+     )
+     SELECT run_id AS "runId", step, generation, json_agg(index) AS indexes FROM written GROUP BY 1, 2, 3`,
+    NODES.values(nodes),
+  );
+}
+
+/** Marks a line of `readOutcomes` as an error. No encoded value starts with it. */
+export const FAILURE_MARK = '!';
+
+/** For each span of settled nodes, a line per node in index order, up to the one that passes `maxBytes`. */
+export async function readOutcomes(sql: Sql, spans: (NodesKey & Span)[], maxBytes: number): Promise<string[][]> {
+  if (spans.length === 0) return [];
+  const rows = await sql.query<{ lines: string | null }>(
+    `SELECT (
+       SELECT string_agg(line, E'\\n' ORDER BY index) FROM (
+         SELECT index, coalesce(result, '${FAILURE_MARK}' || error) AS line,
+           sum(bytes) OVER (ORDER BY index ROWS UNBOUNDED PRECEDING) - bytes AS before
+         FROM ${sql.schema}.nodes WHERE ${IN_SPAN}
+       ) node WHERE before < ${SPANS.nextParameter} AND line IS NOT NULL
+     ) AS lines FROM ${SPANS.given} given`,
+    [...SPANS.values(spans), maxBytes],
+  );
+  return rows.map(({ lines }) => lines?.split('\n') ?? []);
+}
+
+export function readNodes(sql: Sql, spans: (NodesKey & Span)[]): Promise<(NodeSummary & { step: number })[]> {
+  return sql.query(
+    `SELECT node.step, ${SUMMARIES}
+     FROM ${SPANS.given} given, LATERAL (SELECT * FROM ${sql.schema}.nodes WHERE ${IN_SPAN} OFFSET 0) node`,
+    SPANS.values(spans),
+  );
+}
+
+/** A page of the indexes that have a row in `status`, from index `from` on. */
+export async function findNodeIndexes(
+  sql: Sql,
+  { runId, step, generation }: NodesKey,
+  status: NodeRow['status'],
+  page: { from?: number; offset?: number; limit: number },
+): Promise<number[]> {
+  const rows = await sql.query<{ index: number }>(
+    `SELECT index FROM ${sql.schema}.nodes
+     WHERE ${IN_STEP} AND index >= $4 AND status = $5 ${status === 'failed' ? 'AND retryable' : ''}
+     ORDER BY index OFFSET $6 LIMIT $7`,
+    [runId, step, generation, page.from ?? 0, status, page.offset ?? 0, page.limit],
+  );
+  return rows.map(({ index }) => index);
+}
+
+/** Makes a step's retryable nodes pending again. Returns their indexes in order, and the size of what they held. */
+export async function reopenRetryableNodes(sql: Sql, { runId, step, generation }: NodesKey) {
+  const [reopened] = await sql.query<{ indexes: number[]; bytes: number }>(
+    `WITH reopened AS (
+       UPDATE ${sql.schema}.nodes
+       SET (status, attempts, result, error, retryable, started_at, completed_at) =
+         ('pending', 0, NULL, NULL, false, NULL, NULL)
+       WHERE ${IN_STEP} AND retryable RETURNING index, bytes
+     )
+     SELECT coalesce(json_agg(index ORDER BY index), '[]') AS indexes, coalesce(sum(bytes), 0) AS bytes FROM reopened`,
+    [runId, step, generation],
+  );
+  return reopened!;
+}

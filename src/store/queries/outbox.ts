@@ -1,0 +1,21 @@
+import { type Sql, timestamp } from '../sql.js';
+
+export async function insertNotices(sql: Sql, id: string, notices: object, dueAt: number): Promise<void> {
+  const text = `INSERT INTO ${sql.schema}.outbox (id, notices, due_at) VALUES ($1, $2, ${timestamp('$3')})`;
+  await sql.query(text, [id, JSON.stringify(notices), dueAt]);
+}
+
+/** Takes the oldest overdue entries, and puts them off so that no other tracker takes them meanwhile. */
+export function claimOverdueNotices<Notices>(sql: Sql, forMs: number, limit: number) {
+  return sql.query<{ id: string; notices: Notices }>(
+    `UPDATE ${sql.schema}.outbox SET due_at = now() + $1 * interval '1 millisecond'
+     WHERE id = ANY(ARRAY(
+       SELECT id FROM ${sql.schema}.outbox WHERE due_at <= now() ORDER BY id LIMIT $2 FOR UPDATE SKIP LOCKED
+     )) RETURNING id, notices`,
+    [forMs, limit],
+  );
+}
+
+export async function deleteNotices(sql: Sql, ids: string[]): Promise<void> {
+  await sql.query(`DELETE FROM ${sql.schema}.outbox WHERE id = ANY($1)`, [ids]);
+}

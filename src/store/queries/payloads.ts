@@ -1,0 +1,51 @@
+import type { Span } from '../../workflow/children.js';
+import { Columns } from '../columns.js';
+import type { Sql } from '../sql.js';
+
+export interface PayloadKey {
+  rootId: string;
+  id: string;
+}
+
+export interface Chunk extends PayloadKey {
+  first: number;
+  body: string;
+}
+
+const CHUNKS = new Columns<Chunk>({ rootId: 'uuid', id: 'uuid', first: 'int', body: 'text' });
+const SPANS = new Columns<PayloadKey & Span>({ rootId: 'uuid', id: 'uuid', first: 'int', count: 'int' });
+
+const STATEMENT_LENGTH = 2 ** 21;
+
+/** Safe to repeat. Nothing is stored for a run that has been deleted, since nothing would ever remove it. */
+export async function insertChunks(sql: Sql, chunks: Chunk[]): Promise<void> {
+  for (let from = 0, to = 0; from < chunks.length; from = to) {
+    for (let length = 0; to < chunks.length && length < STATEMENT_LENGTH; to++) length += chunks[to]!.body.length;
+    await sql.query(
+      `INSERT INTO ${sql.schema}.payloads (${CHUNKS.names})
+       SELECT * FROM ${CHUNKS.given} given WHERE (SELECT true FROM ${sql.schema}.runs WHERE id = given.root_id)
+       ON CONFLICT DO NOTHING`,
+      CHUNKS.values(chunks.slice(from, to)),
+    );
+  }
+}
+
+/** For each span, the chunks that cover it, in order. A body of more than `maxBytes` comes back as null. */
+export async function readChunks(sql: Sql, spans: (PayloadKey & Span)[], maxBytes: number) {
+  const found = spans.map((): { first: number; body: string | null }[] => []);
+  if (spans.length === 0) return found;
+  const ofPayload = '(root_id, id) = (given.root_id, given.id)';
+  const rows = await sql.query<{ span: number; first: number; body: string | null }>(
+    `SELECT given.span, chunk.* FROM (SELECT *, row_number() OVER () - 1 AS span FROM ${SPANS.given} given) given,
+     LATERAL (
+       SELECT first, CASE WHEN octet_length(body) <= ${SPANS.nextParameter}::bigint THEN body END AS body
+       FROM ${sql.schema}.payloads
+       WHERE ${ofPayload} AND first < given.first + given.count
+         AND first >= (SELECT max(first) FROM ${sql.schema}.payloads WHERE ${ofPayload} AND first <= given.first)
+       ORDER BY first
+     ) chunk`,
+    [...SPANS.values(spans), maxBytes],
+  );
+  for (const row of rows) found[row.span]!.push(row);
+  return found;
+}

@@ -1,0 +1,31 @@
+/** Somewhere to send statements: the pool, or one transaction. Those sent without waiting share a round trip. */
+export interface Sql {
+  /** The namespace's schema, quoted. Every table is qualified with it, since a pooler keeps no `search_path`. */
+  readonly schema: string;
+  query<Row>(text: string, values?: unknown[]): Promise<Row[]>;
+}
+
+export interface Transaction extends Sql {
+  /** The database's clock, in whole milliseconds. It never runs ahead of the real one. */
+  now(): number;
+}
+
+export async function queryOne<Row>(sql: Sql, text: string, values?: unknown[]): Promise<Row> {
+  const [row] = await sql.query<Row>(text, values);
+  return row!;
+}
+
+/** SQL for a `timestamptz` as milliseconds since 1970. */
+export function millis(timestamp: string): string {
+  return `round(date_part('epoch', ${timestamp}) * 1000)`;
+}
+
+/** SQL for milliseconds since 1970 as a `timestamptz`. */
+export function timestamp(milliseconds: string): string {
+  return `to_timestamp(${milliseconds}::float8 / 1000)`;
+}
+
+/** Holds a lock until the transaction ends, which a pooler allows. `purpose` tells a namespace's locks apart. */
+export async function lockNamespace(sql: Sql, purpose: 'dispatch' | 'migrate'): Promise<void> {
+  await sql.query('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [`flexiq ${purpose} ${sql.schema}`]);
+}
