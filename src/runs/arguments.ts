@@ -1,0 +1,99 @@
+import { decode } from '../base/values.js';
+import { readInputs } from '../store/queries/runs.js';
+import type { Sql } from '../store/sql.js';
+import { bytesOf, deleted, joinItems, readItems, unstow } from '../store/stored-values.js';
+import { itemsOf, type Span } from '../workflow/children.js';
+import type { Step } from '../workflow/plan.js';
+import { type OpenedStep, openedStep, type RunStep, stepAt } from '../workflow/state.js';
+import { reasonOf } from '../workflow/transitions.js';
+import { fulfilled, readResults, rejected, resultBytes, resultPages } from './results.js';
+
+// What a job is called with. The tracker reads it to put in a message, a worker when it is too large for one, and a
+// handle to show it. It is never stored a second time.
+
+export function isStream(step: Step): boolean {
+  return step.kind === 'fanIn' && step.stream === true;
+}
+
+/** The completed steps whose whole results a step needs: as arguments or, for a fan-out, as items. */
+export function sourcesOf({ run, step }: RunStep): OpenedStep[] {
+  const positions = step.kind === 'fanOut' ? [step.itemsFrom ?? []].flat() : isStream(step) ? [] : step.after;
+  return positions.filter((at) => run.steps[at]!.status === 'completed').map((at) => openedStep(run, at)!);
+}
+
+/** About how large `readSharedArguments` would be. */
+export function sharedArgumentBytes(step: RunStep): number {
+  const { args } = step.step;
+  const passed = passedSources(step).reduce((bytes, source) => bytes + resultBytes(source), 0);
+  return passed + (takesInput(step) ? step.run.inputBytes! : 0) + (args ? bytesOf(args) : 0);
+}
+
+/** For each step, an encoded array of the arguments that come after a child's item or a fan-in's stream. */
+export async function readSharedArguments(sql: Sql, steps: RunStep[]): Promise<string[]> {
+  const sources = steps.flatMap(passedSources);
+  const runIds = steps.filter(takesInput).map(({ run }) => run.id);
+  const [results, inputs] = await Promise.all([readResults(sql, sources), readInputs(sql, runIds)]);
+  const resultOf = new Map(sources.map(({ state }, position) => [state, results[position]!]));
+
+  return Promise.all(
+    steps.map(async (current) => {
+      const { run, step } = current;
+      const args = (step.kind === 'fanOut' || isStream(step) ? [] : step.after).map((position) => {
+        const predecessor = stepAt(run, position);
+        const result = resultOf.get(predecessor.state);
+        if (step.condition === 'on_success') return result!;
+        return result === undefined ? rejected(JSON.stringify(reasonOf(predecessor))) : fulfilled(result);
+      });
+      if (takesInput(current)) {
+        const input = inputs.get(run.id);
+        if (!input) throw deleted(run.id);
+        args.push(await unstow(sql, run.rootId, input));
+      }
+      if (step.args) args.push((await unstow(sql, run.rootId, step.args)).slice(1, -1));
+      return joinItems(args);
+    }),
+  );
+}
+
+/** Where the items of some children of a fan-out are stored. */
+export function itemSpanOf(step: OpenedStep, children: Span) {
+  return { rootId: step.run.rootId, id: step.tally.items!.id, ...itemsOf(step, children) };
+}
+
+/** What a message of these jobs holds, however large: their shared arguments, and then their items. */
+export async function readJobValues(sql: Sql, step: OpenedStep, jobs: Span): Promise<string[]> {
+  const [shared, [items]] = await Promise.all([
+    readSharedArguments(sql, [step]),
+    step.tally.items ? readItems(sql, [itemSpanOf(step, jobs)]) : [[]],
+  ]);
+  if (!items) throw deleted(step.run.id);
+  return shared.concat(items);
+}
+
+/** The arguments of the job at `offset` among those of `values`, decoded afresh. */
+export function decodeArguments(values: string[], offset: number, kind: Step['kind'], batchSize?: number): unknown[] {
+  const shared = values[0] === '[]' ? [] : (decode(values[0]!) as unknown[]);
+  if (kind !== 'fanOut') return shared;
+  const first = 1 + offset * (batchSize ?? 1);
+  shared.unshift(batchSize ? values.slice(first, first + batchSize).map(decode) : decode(values[first]!));
+  return shared;
+}
+
+/** The first argument of a streaming fan-in. Each iteration reads the results anew. */
+export function streamOf(sql: Sql, { run, step }: RunStep): AsyncIterable<unknown> {
+  return {
+    async *[Symbol.asyncIterator]() {
+      for await (const page of resultPages(sql, openedStep(run, step.after[0]!)!)) {
+        for (const item of page) yield decode(item);
+      }
+    },
+  };
+}
+
+function passedSources(step: RunStep): OpenedStep[] {
+  return step.step.kind === 'fanOut' ? [] : sourcesOf(step);
+}
+
+function takesInput({ run, step }: RunStep): boolean {
+  return step.kind !== 'fanOut' && step.after.length === 0 && run.inputBytes !== null;
+}

@@ -1,0 +1,97 @@
+import {
+  deleteLanes,
+  deleteRanges,
+  deleteRangesOfSteps,
+  insertRanges,
+  type LaneRow,
+  type Range,
+  refreshLanes,
+  type StepKey,
+} from '../store/queries/backlog.js';
+import type { Transaction } from '../store/sql.js';
+import type { OpenedStep, RunStep, StepState } from '../workflow/state.js';
+import type { Roster } from './roster.js';
+
+export interface Edit {
+  step: OpenedStep;
+  added: Range[];
+  removed: Range[];
+  /** The step opened in this transaction, so the backlog holds nothing of it yet. */
+  fresh: boolean;
+}
+
+export function stepKeyOf({ run, position }: RunStep): StepKey {
+  return { runId: run.id, step: position };
+}
+
+/**
+ * What a transaction does to the backlog. It is gathered here and written last, so that the dispatch lock is held
+ * briefly, and so that jobs that can be sent at once are never written at all.
+ */
+export class BacklogEdits {
+  private readonly edits = new Map<StepState, Edit>();
+
+  get isEmpty(): boolean {
+    return this.edits.size === 0;
+  }
+
+  /** Whether only this transaction can know of the steps concerned, so that writing needs no lock. */
+  get isPrivate(): boolean {
+    return [...this.edits.values()].every(({ fresh }) => fresh);
+  }
+
+  open(step: OpenedStep, readyAt: number): void {
+    const range = { first: 0, count: step.tally.width, readyAt, attempts: 0, interruptions: 0 };
+    this.edits.set(step.state, { step, added: [range], removed: [], fresh: true });
+  }
+
+  add(step: OpenedStep, range: Range): void {
+    this.touch(step).added.push(range);
+  }
+
+  /** Puts back jobs that have been dispatched. */
+  requeue(step: OpenedStep, range: Range): void {
+    step.tally.requeued = true;
+    this.add(step, range);
+  }
+
+  remove(step: OpenedStep, range: Range): void {
+    this.touch(step).removed.push(range);
+  }
+
+  /** Has the step's lane follow its status. */
+  touch(step: OpenedStep): Edit {
+    let edit = this.edits.get(step.state);
+    if (!edit) this.edits.set(step.state, (edit = { step, added: [], removed: [], fresh: false }));
+    return edit;
+  }
+
+  /** Hands over the steps that have just opened and are due. The taker adds back what it does not send. */
+  takeFresh(now: number): Edit[] {
+    const taken = [...this.edits.values()].filter(
+      ({ step, added, fresh }) => fresh && step.state.status === 'running' && added[0]!.readyAt <= now,
+    );
+    for (const { step } of taken) this.edits.delete(step.state);
+    return taken;
+  }
+
+  /** Returns the lanes that may now have jobs waiting. */
+  async write(transaction: Transaction, roster: Roster): Promise<LaneRow[]> {
+    const edits = [...this.edits.values()];
+    this.edits.clear();
+    const where = (test: (status: StepState['status']) => boolean) =>
+      edits.filter(({ step }) => test(step.state.status));
+    const keys = (some: Edit[]) => some.map(({ step }) => stepKeyOf(step));
+    const ranges = (which: 'added' | 'removed') =>
+      edits.flatMap((edit) => edit[which].map((range) => ({ ...stepKeyOf(edit.step), ...range })));
+    const lanes = where((status) => status === 'running').map(({ step }) => roster.laneOf(step));
+    await Promise.all([
+      deleteRanges(transaction, ranges('removed')),
+      insertRanges(transaction, ranges('added')),
+      deleteRangesOfSteps(transaction, keys(where((status) => status === 'completed'))),
+      deleteLanes(transaction, keys(where((status) => status !== 'running'))),
+      refreshLanes(transaction, lanes, transaction.now()),
+    ]);
+    return lanes;
+  }
+}

@@ -1,0 +1,117 @@
+import { FlexiqError, type NodeError } from '../base/errors.js';
+import type { Cancellation } from '../broker/messages.js';
+import { lockRuns, readRuns, updateLockedRuns } from '../store/queries/runs.js';
+import { lockNamespace, type Transaction } from '../store/sql.js';
+import type { Limits } from '../workflow/plan.js';
+import { type NodeStatus, openedStep, type Progress, progressOf, type Run, type RunStep } from '../workflow/state.js';
+import { BacklogEdits } from './backlog-edits.js';
+
+/**
+ * One transaction's work on some runs: they are read once, changed in memory, and written back together.
+ *
+ * Locks are taken in one order everywhere: the roots of all the runs concerned, by id, and then the dispatch lock.
+ */
+export class Changes {
+  readonly runs = new Map<string, Run>();
+  readonly backlog = new BacklogEdits();
+  /** Queues that may have room or work that they did not have. */
+  readonly queues = new Set<string>();
+  readonly cancelled: Cancellation[] = [];
+  readonly ended: Run[] = [];
+  /** For each child run, the progress that its parent has counted. */
+  readonly counted = new Map<Run, Progress>();
+  /** For each run that is submitted with a delay, when its tree may start. */
+  readonly notBefore = new Map<string, number>();
+  readonly afterCommit: (() => void)[] = [];
+  private readonly changed = new Set<Run>();
+  private readonly stirred = new Set<Run>();
+  private dispatchLock?: Promise<void>;
+
+  constructor(
+    readonly transaction: Transaction,
+    readonly limits: Limits,
+  ) {}
+
+  /** Locks the trees of some runs and reads the runs. It may be called once. */
+  async lock(runs: { rootId: string; runId: string }[]): Promise<void> {
+    const rootIds = new Set(runs.map(({ rootId }) => rootId));
+    const below = runs.map(({ runId }) => runId).filter((id) => !rootIds.has(id));
+    const [roots] = await Promise.all([lockRuns(this.transaction, [...rootIds]), this.read(below)]);
+    this.adopt(roots);
+  }
+
+  /** Locks the tree of a run that a user names. */
+  async lockRun(runId: string): Promise<Run> {
+    const [found] = await readRuns(this.transaction, [runId]);
+    if (found) await this.lock([{ rootId: found.rootId, runId }]);
+    const run = this.runs.get(runId);
+    if (!run || !this.runs.has(run.rootId)) throw runNotFound(runId);
+    return run;
+  }
+
+  /** Reads more runs. They may be changed only if their tree is locked. */
+  async read(ids: string[]): Promise<void> {
+    const missing = [...new Set(ids)].filter((id) => !this.runs.has(id));
+    if (missing.length > 0) this.adopt(await readRuns(this.transaction, missing));
+  }
+
+  /** Takes in runs that were read elsewhere. A run that is here already may have changed, so it stays. */
+  adopt(runs: Run[]): void {
+    for (const run of runs) {
+      if (this.runs.has(run.id)) continue;
+      this.runs.set(run.id, run);
+      if (run.parentId) this.counted.set(run, progressOf(run));
+    }
+  }
+
+  /** The run, if it and its tree still exist. */
+  locked(runId: string): Run | undefined {
+    const run = this.runs.get(runId);
+    return run && this.runs.has(run.rootId) ? run : undefined;
+  }
+
+  /** Marks a run as changed, so that it is advanced and saved. */
+  stir(run: Run): void {
+    this.runs.set(run.id, run);
+    this.changed.add(run);
+    this.stirred.add(run);
+  }
+
+  takeStirred(): Run[] {
+    const runs = [...this.stirred];
+    this.stirred.clear();
+    return runs;
+  }
+
+  /** Ends a step, and withdraws what it has not finished. */
+  endStep({ run, position, state }: RunStep, status: NodeStatus, error?: NodeError): void {
+    Object.assign(state, { status, error, completedAt: this.transaction.now() });
+    const opened = openedStep(run, position);
+    if (!opened || opened.tally.childRuns) return;
+    const { completed, failed, width, requeued } = opened.tally;
+    const unfinished = completed + failed < width;
+    if (unfinished) this.cancelled.push({ runId: run.id, step: position, epoch: run.epoch });
+    if (unfinished || requeued) this.backlog.touch(opened);
+  }
+
+  failStep(step: RunStep, error: NodeError): void {
+    this.endStep(step, 'failed', error);
+    this.stir(step.run);
+  }
+
+  /** One lock covers the backlog and what is in flight, so that trackers cannot together exceed a window or a cap. */
+  lockDispatch(): Promise<void> {
+    return (this.dispatchLock ??= lockNamespace(this.transaction, 'dispatch'));
+  }
+
+  async saveRuns(): Promise<void> {
+    if (this.changed.size > 0) await updateLockedRuns(this.transaction, [...this.changed]);
+  }
+}
+
+export function runNotFound(runId: string): FlexiqError {
+  return new FlexiqError(
+    'RUN_NOT_FOUND',
+    `There is no run ${JSON.stringify(runId)}. Check the id and the namespace; retention may have deleted it.`,
+  );
+}

@@ -1,0 +1,81 @@
+import type { Broker } from '../broker/broker.js';
+import { reportMessages } from '../broker/messages.js';
+import { lostALock } from '../store/connection.js';
+import type { Database } from '../store/database.js';
+import type { Transaction } from '../store/sql.js';
+import type { Limits } from '../workflow/plan.js';
+import type { Run } from '../workflow/state.js';
+import { advance } from './advance.js';
+import { Changes } from './changes.js';
+import { Outbox } from './outbox.js';
+import type { RosterCache } from './roster.js';
+
+export type Work<Result> = (changes: Changes) => Promise<Result>;
+
+const LOCK_TRIES = 5;
+
+/** The one way in which runs change: some work, all that follows from it, one commit, and only then any message. */
+export class Ledger {
+  readonly outbox: Outbox;
+  /** Set while this process is a tracker: jobs then leave with the very transaction that makes them ready. */
+  dispatch?: (changes: Changes) => Promise<void>;
+  /** Told of the runs that end in this process, ahead of the broadcast. */
+  onEnded?: (runs: Run[]) => void;
+
+  constructor(
+    readonly database: Database,
+    readonly broker: Broker,
+    readonly rosters: RosterCache,
+    readonly limits: Limits,
+  ) {
+    this.outbox = new Outbox(database, broker);
+  }
+
+  async change<Result>(work: Work<Result>): Promise<Result> {
+    for (let tries = 1; ; tries++) {
+      try {
+        const dispatch = this.broker.available ? this.dispatch : undefined;
+        const { result, announce } = await this.database.transaction((open) => this.apply(open, work, dispatch));
+        announce();
+        return result;
+      } catch (error) {
+        if (!lostALock(error) || tries === LOCK_TRIES) throw error;
+      }
+    }
+  }
+
+  /**
+   * Creates runs in a caller's transaction. It takes no lock that a tracker could wait for, and announces nothing
+   * that a rollback would make untrue: the sweep publishes the outbox. Call `nudge` once the transaction has ended.
+   */
+  async changeWithin<Result>(transaction: Transaction, work: Work<Result>) {
+    const { result, changes } = await this.apply(transaction, work);
+    return { result, nudge: () => this.nudge(changes.queues) };
+  }
+
+  private async apply<Result>(transaction: Transaction, work: Work<Result>, dispatch?: Ledger['dispatch']) {
+    const changes = new Changes(transaction, this.limits);
+    const result = await work(changes);
+    await advance(changes);
+    await Promise.all([changes.saveRuns(), this.outbox.write(changes), dispatch?.(changes) ?? this.shelve(changes)]);
+    const announce = () => {
+      if (changes.ended.length > 0) this.onEnded?.(changes.ended);
+      for (const effect of changes.afterCommit) effect();
+      if (!dispatch) this.nudge(changes.queues);
+    };
+    return { result, changes, announce };
+  }
+
+  /** Leaves the jobs in the backlog, for a tracker to send. */
+  private async shelve(changes: Changes): Promise<void> {
+    const { backlog, transaction } = changes;
+    if (backlog.isEmpty) return;
+    const [roster] = await Promise.all([this.rosters.at(transaction), backlog.isPrivate || changes.lockDispatch()]);
+    for (const { queue } of await backlog.write(transaction, roster)) changes.queues.add(queue);
+  }
+
+  /** Only a prompt: the sweep finds the work anyway. */
+  private nudge(queues: Set<string>): void {
+    if (queues.size > 0) this.broker.send('reports', reportMessages.write({ nudge: [...queues] })).catch(() => {});
+  }
+}

@@ -1,0 +1,77 @@
+import type { NodeError } from '../base/errors.js';
+import { MAX_INT32 } from '../base/rules.js';
+import { UNDEFINED } from '../base/values.js';
+import { type NodeRow, writeOpenNodes } from '../store/queries/nodes.js';
+import { bytesOf } from '../store/stored-values.js';
+import { itemsOf, toleranceOf } from '../workflow/children.js';
+import type { OpenedStep, Tally } from '../workflow/state.js';
+import type { Changes } from './changes.js';
+
+export interface Outcome extends Pick<NodeRow, 'index' | 'status' | 'attempts' | 'startedAt' | 'completedAt'> {
+  /** Stowed. */
+  result?: string;
+  error?: NodeError;
+  childRunId?: string;
+  /** A child run that completed with tolerated failures. */
+  flawed?: boolean;
+}
+
+/** Writes the outcomes of nodes, and counts each node on its step in the transaction that settles it. */
+export class Settlements {
+  private readonly steps = new Map<Tally, { step: OpenedStep; nodes: Map<number, NodeRow> }>();
+
+  constructor(private readonly changes: Changes) {}
+
+  add(step: OpenedStep, outcome: Outcome): void {
+    let nodes = this.steps.get(step.tally)?.nodes;
+    if (!nodes) this.steps.set(step.tally, { step, nodes: (nodes = new Map()) });
+    const { index, status, attempts, startedAt, completedAt, result = null } = outcome;
+    // The same rule as for a row that is stored already.
+    if ((nodes.get(index)?.status ?? 'pending') !== 'pending') return;
+
+    const error = outcome.error ? JSON.stringify(outcome.error) : null;
+    // An error, or nothing at all, from a batch stands for each of its items.
+    const copies = error || result === UNDEFINED ? itemsOf(step, { first: index, count: 1 }).count : 1;
+    nodes.set(index, {
+      runId: step.run.id,
+      step: step.position,
+      generation: step.tally.generation,
+      index,
+      status,
+      attempts,
+      result,
+      error,
+      bytes: Math.min(bytesOf(result ?? error ?? '') * copies, MAX_INT32),
+      retryable: status === 'failed' || outcome.flawed === true,
+      childRunId: outcome.childRunId ?? null,
+      startedAt,
+      completedAt,
+    });
+  }
+
+  async write(): Promise<void> {
+    if (this.steps.size === 0) return;
+    const rows = [...this.steps.values()].flatMap(({ nodes }) => [...nodes.values()]);
+    for (const { runId, step: position, indexes } of await writeOpenNodes(this.changes.transaction, rows)) {
+      const { step, nodes } = this.steps.get(this.changes.runs.get(runId)!.steps[position]!.tally!)!;
+      for (const index of indexes) this.count(step, nodes.get(index)!);
+      this.changes.stir(step.run);
+    }
+  }
+
+  private count(step: OpenedStep, node: NodeRow): void {
+    const { tally } = step;
+    if (node.status === 'pending') return;
+    tally.bytes += node.bytes;
+    if (node.status === 'completed') {
+      tally.completed++;
+      if (node.retryable) tally.childRuns!.flawed++;
+      return;
+    }
+    tally.failed++;
+    tally.failedItems += itemsOf(step, { first: node.index, count: 1 }).count;
+    if (step.state.status === 'running' && tally.failedItems > toleranceOf(step)) {
+      this.changes.failStep(step, JSON.parse(node.error!) as NodeError);
+    }
+  }
+}
