@@ -1,0 +1,81 @@
+import type { PackReport } from '../broker/messages.js';
+import { INLINE_BYTES } from '../store/stored-values.js';
+
+/** The work in one message. More would save little, and would keep an urgent job waiting longer. */
+const PACK_MS = 50;
+/** Under a cap, a slot idles from each report until the next message comes, so messages are worth making longer. */
+const CAPPED_PACK_MS = 200;
+/** Work that takes less than this is not worth spreading over more slots. */
+const MIN_PACK_MS = 2;
+const MAX_PACK_JOBS = 1_000;
+/** Scheduling noise that should not break a pack up. */
+const BUDGET_SLACK_MS = 10;
+
+const WINDOW_AHEAD_MS = 1_000;
+const MAX_WINDOW_FACTOR = 3;
+
+/** A mean of about the last hundred samples. */
+class RecentMean {
+  value = 0;
+  private weight = 0;
+
+  add(sum: number, samples: number): void {
+    const kept = Math.min(this.weight, 100);
+    this.weight = kept + samples;
+    this.value = (this.value * kept + sum) / this.weight;
+  }
+}
+
+export interface PackShape {
+  size: number;
+  budgetMs: number;
+}
+
+export const SINGLE: PackShape = { size: 1, budgetMs: 0 };
+
+export interface Waiting {
+  task: string;
+  jobs: number;
+  /** How many of its messages can run at once. */
+  slots: number;
+  capped: boolean;
+  argumentBytesPerJob: number;
+}
+
+/** What this tracker has seen of how long work takes. It only sizes messages and windows, so it may be wrong. */
+export class Estimates {
+  private readonly tasks = new Map<string, { ms: RecentMean; resultBytes: RecentMean }>();
+  private readonly messageMs = new Map<string, RecentMean>();
+
+  observe({ task, queue, outcomes, elapsedMs, running }: PackReport): void {
+    const jobs = outcomes.length + Number(running);
+    if (jobs === 0) return;
+    if (!this.tasks.has(task)) this.tasks.set(task, { ms: new RecentMean(), resultBytes: new RecentMean() });
+    if (!this.messageMs.has(queue)) this.messageMs.set(queue, new RecentMean());
+    const { ms, resultBytes } = this.tasks.get(task)!;
+    const bytes = outcomes.reduce((sum, outcome) => sum + outcome.length, 0);
+    ms.add(elapsedMs, jobs);
+    resultBytes.add(bytes, jobs);
+    if (!running) this.messageMs.get(queue)!.add(elapsedMs, 1);
+  }
+
+  /** How many messages to keep in flight for some slots: one for each, and about a second of work behind them. */
+  window(queue: string, slots: number): number {
+    const messageMs = this.messageMs.get(queue)?.value ?? Infinity;
+    return Math.ceil(slots * Math.min(1 + WINDOW_AHEAD_MS / messageMs, MAX_WINDOW_FACTOR));
+  }
+
+  /** Packs shrink as a step nears its end, so that its last jobs are spread over the slots. */
+  packShape({ task, jobs, slots, capped, argumentBytesPerJob }: Waiting): PackShape {
+    const seen = this.tasks.get(task);
+    if (!seen) return SINGLE;
+    const ms = seen.ms.value;
+    const most = Math.min(
+      MAX_PACK_JOBS,
+      (capped ? CAPPED_PACK_MS : PACK_MS) / ms,
+      INLINE_BYTES / Math.max(argumentBytesPerJob, seen.resultBytes.value),
+    );
+    const size = Math.max(1, Math.floor(Math.min(most, Math.max(jobs / (2 * slots), MIN_PACK_MS / ms))));
+    return { size, budgetMs: Math.ceil(2 * size * ms) + BUDGET_SLACK_MS };
+  }
+}

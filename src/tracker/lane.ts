@@ -1,0 +1,60 @@
+import type { BacklogEdits } from '../runs/backlog-edits.js';
+import type { LaneRow, Range } from '../store/queries/backlog.js';
+import { sizeOf } from '../workflow/children.js';
+import type { OpenedStep } from '../workflow/state.js';
+import { type PackShape, SINGLE } from './estimates.js';
+
+/** The jobs of one message. */
+export interface Pack extends Range {
+  /** The worker that it must go to, when not all the workers of the queue have the task. */
+  addressee: string | null;
+}
+
+/** The due jobs of one step, from which a round of dispatch cuts packs. */
+export class Lane {
+  readonly packs: Pack[] = [];
+  shape: PackShape = SINGLE;
+  /** How many more messages its cap allows. */
+  room = Infinity;
+  private next = 0;
+  /** How much has been cut from the next range. */
+  private cut = 0;
+
+  constructor(
+    readonly step: OpenedStep,
+    readonly row: LaneRow,
+    private readonly ranges: Range[],
+    /** Whether the ranges are rows, rather than those of a step that has just opened. */
+    private readonly stored: boolean,
+  ) {
+    ranges.sort((a, b) => a.first - b.first);
+  }
+
+  get jobs(): number {
+    return sizeOf(this.ranges);
+  }
+
+  get hasNext(): boolean {
+    return this.next < this.ranges.length && this.packs.length < this.room;
+  }
+
+  cutPack(addressee: string | null): void {
+    const range = this.ranges[this.next]!;
+    // A job that has lost a worker goes by itself, so that it cannot take others with it again.
+    const count = Math.min(range.interruptions > 0 ? 1 : this.shape.size, range.count - this.cut);
+    this.packs.push({ ...range, first: range.first + this.cut, count, addressee });
+    this.cut += count;
+    if (this.cut === range.count) [this.next, this.cut] = [this.next + 1, 0];
+  }
+
+  /** Has the backlog hold what is left. A remainder counts as due now, so that retries due earlier go before it. */
+  putBack(backlog: BacklogEdits, now: number): void {
+    for (const [position, range] of this.ranges.entries()) {
+      const cut = position < this.next ? range.count : position === this.next ? this.cut : 0;
+      if (this.stored && cut === 0) continue;
+      if (this.stored) backlog.remove(this.step, range);
+      if (cut === range.count) continue;
+      backlog.add(this.step, { ...range, first: range.first + cut, count: range.count - cut, readyAt: now });
+    }
+  }
+}

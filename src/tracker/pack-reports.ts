@@ -1,0 +1,106 @@
+import type { Failure, PackReport } from '../broker/messages.js';
+import type { Changes } from '../runs/changes.js';
+import { Settlements } from '../runs/settlements.js';
+import {
+  type Dispatch,
+  insertDispatches,
+  insertStarts,
+  type Start,
+  takeDispatches,
+} from '../store/queries/dispatches.js';
+import { FAILURE_MARK } from '../store/queries/nodes.js';
+import { endOf, type Span } from '../workflow/children.js';
+import { type OpenedStep, openedStep } from '../workflow/state.js';
+
+/**
+ * Applies what workers say of their jobs. A report may come twice, late or out of order, so a success counts from
+ * whichever attempt is first, and anything else only while its dispatch is still the one in flight.
+ */
+export async function applyPackReports(changes: Changes, reports: PackReport[]): Promise<void> {
+  const { transaction } = changes;
+  const [, taken] = await Promise.all([changes.lock(reports), takeDispatches(transaction, reports)]);
+  const inFlight = new Map(taken.map((dispatch) => [dispatch.id, dispatch]));
+  const nodes = new Settlements(changes);
+  const starts: Start[] = [];
+
+  for (const report of reports) {
+    const dispatch = inFlight.get(report.id);
+    const step = openedStep(changes.locked(report.runId), report.step, report.generation);
+    if (step) recordOutcomes(changes, nodes, step, report, dispatch);
+    if (!dispatch) continue;
+
+    const reached = report.first + report.outcomes.length;
+    if (report.running) inFlight.set(dispatch.id, { ...dispatch, first: reached, count: 1 });
+    else inFlight.delete(dispatch.id);
+    const first = Math.max(dispatch.first, reached + Number(report.running));
+    release(changes, step, dispatch, { first, count: endOf(dispatch) - first });
+    if (dispatch.limited && report.times.length > 0) {
+      starts.push({
+        queue: dispatch.queue,
+        dispatchId: dispatch.id,
+        startedAt: latestStart(transaction.now(), report),
+      });
+    }
+  }
+  await Promise.all([
+    nodes.write(),
+    insertDispatches(transaction, [...inFlight.values()]),
+    insertStarts(transaction, starts),
+  ]);
+}
+
+/** Notes that a dispatch has left the window, and puts the jobs that it did not finish at the front of their step. */
+export function release(changes: Changes, step: OpenedStep | undefined, dispatch: Dispatch, unfinished: Span): void {
+  changes.queues.add(dispatch.queue);
+  if (!step) return;
+  // A conditional step may have been waiting for this handler.
+  changes.stir(step.run);
+  if (unfinished.count <= 0) return;
+  const { attempts, interruptions } = dispatch.epoch === step.run.epoch ? dispatch : { attempts: 0, interruptions: 0 };
+  changes.backlog.requeue(step, { ...unfinished, readyAt: 0, attempts, interruptions });
+}
+
+/** Whether a dispatch's failures count: they do not once its step has been stopped, even if it has since resumed. */
+export function isCurrent({ run, state }: OpenedStep, dispatch: Dispatch): boolean {
+  return state.status === 'running' && dispatch.epoch === run.epoch;
+}
+
+/** The latest that a job can have started, on a clock that is read in whole milliseconds and runs a little behind. */
+export function latestStart(now: number, { elapsedMs }: { elapsedMs: number }): number {
+  return now - Math.floor(elapsedMs) + 2;
+}
+
+function recordOutcomes(
+  changes: Changes,
+  nodes: Settlements,
+  step: OpenedStep,
+  report: PackReport,
+  dispatch?: Dispatch,
+) {
+  const { first, outcomes, times } = report;
+  const attempts = report.attempts + 1;
+  for (let offset = 0; offset < outcomes.length; offset++) {
+    const result = outcomes[offset]!;
+    const index = first + offset;
+    const startedAt = times[offset]!;
+    const completedAt = times[offset + 1]!;
+    if (!result.startsWith(FAILURE_MARK)) {
+      nodes.add(step, { index, status: 'completed', attempts, startedAt, completedAt, result });
+      continue;
+    }
+    if (!dispatch || index < dispatch.first) continue;
+
+    const { error, retryInMs } = JSON.parse(result.slice(FAILURE_MARK.length)) as Failure;
+    if (!isCurrent(step, dispatch)) {
+      release(changes, step, dispatch, { first: index, count: 1 });
+      nodes.add(step, { index, status: 'pending', attempts, startedAt, completedAt: null });
+    } else if (retryInMs === undefined) {
+      nodes.add(step, { index, status: 'failed', attempts, startedAt, completedAt, error });
+    } else {
+      const readyAt = changes.transaction.now() + retryInMs + 1;
+      const spent = error ? attempts : report.attempts;
+      changes.backlog.requeue(step, { first: index, count: 1, readyAt, attempts: spent, interruptions: 0 });
+      if (error) nodes.add(step, { index, status: 'pending', attempts, startedAt, completedAt: null, error });
+    }
+  }
+}

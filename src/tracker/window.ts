@@ -1,0 +1,85 @@
+import type { Crew } from '../runs/roster.js';
+import type { InFlight } from '../store/queries/dispatches.js';
+import type { Estimates } from './estimates.js';
+import type { Lane } from './lane.js';
+
+/** What one queue can take in one round of dispatch, and who gets it. */
+export class Window {
+  /** How many more messages. */
+  room: number;
+  /** Messages in flight for each step that has a cap. */
+  private readonly capped = new Map<string, number>();
+  /** How many more messages each worker can be sent directly. */
+  private readonly direct = new Map<string, number>();
+
+  constructor(
+    queue: string,
+    private readonly crew: Crew,
+    inFlight: InFlight[],
+    private readonly estimates: Estimates,
+  ) {
+    this.room = estimates.window(queue, crew.slots);
+    for (const { id, slots } of crew.members) this.direct.set(id, estimates.window(queue, slots));
+    for (const { capped, addressee, count } of inFlight.filter((group) => group.queue === queue)) {
+      this.room -= count;
+      if (capped) this.capped.set(capped, (this.capped.get(capped) ?? 0) + count);
+      if (addressee) this.direct.set(addressee, (this.direct.get(addressee) ?? 0) - count);
+    }
+  }
+
+  /** The steps that have a cap and messages in flight, as `<run id>/<step>`, with how many. */
+  get cappedInFlight(): Record<string, number> {
+    return Object.fromEntries(this.capped);
+  }
+
+  accepts(task: string): boolean {
+    return this.addresseeFor(task) !== undefined;
+  }
+
+  /** Cuts packs: higher priorities first, and within one priority a pack from each lane in turn. */
+  deal(lanes: Lane[]): void {
+    for (const lane of lanes) this.measure(lane);
+    const priorities = [...new Set(lanes.map(({ row }) => row.priority))].sort((a, b) => b - a);
+    for (const priority of priorities) {
+      let turn = lanes.filter(({ row }) => row.priority === priority);
+      while (turn.length > 0) turn = turn.filter((lane) => this.dealOne(lane));
+      if (this.room <= 0) return;
+    }
+  }
+
+  private measure(lane: Lane): void {
+    const { runId, step, task, cap } = lane.row;
+    if (cap) lane.room = cap - (this.capped.get(`${runId}/${step}`) ?? 0);
+    // A rate limit counts starts, and sees only the first of a pack.
+    if (this.crew.rateLimit) return;
+    const { items, width } = lane.step.tally;
+    lane.shape = this.estimates.packShape({
+      task,
+      jobs: lane.jobs,
+      slots: Math.min(cap ?? Infinity, this.crew.slots),
+      capped: cap !== null && cap <= this.crew.slots,
+      argumentBytesPerJob: (items?.bytes ?? 0) / width,
+    });
+  }
+
+  private dealOne(lane: Lane): boolean {
+    const addressee = this.room > 0 && lane.hasNext ? this.addresseeFor(lane.row.task) : undefined;
+    if (addressee === undefined) return false;
+    lane.cutPack(addressee);
+    this.room--;
+    if (addressee) this.direct.set(addressee, this.direct.get(addressee)! - 1);
+    return true;
+  }
+
+  /**
+   * Null for the shared queue, when every worker has the task. Otherwise the shared queue would bounce jobs off those
+   * that lack it, so the one with the most room is picked. Undefined when none has room, or has the task at all.
+   */
+  private addresseeFor(task: string): string | null | undefined {
+    const able = this.crew.byTask.get(task) ?? [];
+    if (able.length === this.crew.members.length) return null;
+    let best: string | undefined;
+    for (const { id } of able) if (this.direct.get(id)! > (best ? this.direct.get(best)! : 0)) best = id;
+    return best;
+  }
+}

@@ -1,0 +1,116 @@
+import { Logger } from '@nestjs/common';
+import { Batcher } from '../base/batcher.js';
+import { messageOf } from '../base/errors.js';
+import type { Loop } from '../base/loop.js';
+import { succeedsWithin } from '../base/within.js';
+import type { Consumer, Delivery } from '../broker/broker.js';
+import { logUnreadable, type Report, reportMessages } from '../broker/messages.js';
+import type { Ledger } from '../runs/ledger.js';
+import { Dispatcher } from './dispatcher.js';
+import { recordHeartbeats } from './heartbeats.js';
+import { recoverLostJobs } from './lost-jobs.js';
+import { applyPackReports } from './pack-reports.js';
+import { retentionLoop, type RetentionPolicy } from './retention.js';
+import { Sweep } from './sweep.js';
+
+const PREFETCH = 200;
+/** Bounds how long one transaction holds its locks. */
+const BATCH_OUTCOMES = 10_000;
+const STOP_MS = 2_000;
+
+/**
+ * Advances runs from what workers report. It keeps nothing of any run between batches, so any number of trackers can
+ * share the reports queue. It runs no user code. One instance is started and stopped once.
+ */
+export class WorkflowTracker {
+  private readonly logger = new Logger('Flexiq');
+  private readonly stopped = new AbortController();
+  private readonly dispatcher: Dispatcher;
+  private readonly sweep: Sweep;
+  private readonly retention?: Loop;
+  private consumer?: Consumer;
+  private stopWatching?: () => void;
+  private readonly batches = new Batcher<Report>({
+    capacity: BATCH_OUTCOMES,
+    weigh: ({ packs = [] }) => packs.reduce((count, { outcomes }) => count + outcomes.length, 1),
+    flush: (reports) => this.applyOrIsolate(reports),
+  });
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly settings: { leaseMs: number; retention: RetentionPolicy },
+  ) {
+    this.dispatcher = new Dispatcher(ledger);
+    this.sweep = new Sweep(ledger, this.dispatcher, settings.leaseMs);
+    this.retention = retentionLoop(ledger.database, settings.retention);
+  }
+
+  get consuming(): boolean {
+    return this.consumer?.live ?? false;
+  }
+
+  async start(): Promise<void> {
+    const { broker } = this.ledger;
+    this.dispatcher.start();
+    this.sweep.start();
+    this.retention?.start();
+    this.stopWatching = broker.onAvailability(() => this.sweep.wake());
+    this.consumer = broker.consume('reports', { prefetch: PREFETCH, onDelivery: (delivery) => this.receive(delivery) });
+    await this.consumer.ready;
+  }
+
+  /** What it has not applied by then goes back to the queue. */
+  async stop(): Promise<void> {
+    this.stopWatching?.();
+    const finishing = async () => {
+      await Promise.all([this.consumer?.setPrefetch(0), this.sweep.stop(), this.retention?.stop()]);
+      await this.batches.drain();
+    };
+    await succeedsWithin(STOP_MS, finishing());
+    this.stopped.abort();
+    await Promise.all([succeedsWithin(STOP_MS, this.dispatcher.stop()), this.consumer?.close()]);
+  }
+
+  /** Resolves once the report is committed. It waits out an outage of the database, unless the tracker stops. */
+  apply(report: Report): Promise<void> {
+    return this.batches.add(report);
+  }
+
+  private receive(delivery: Delivery): void {
+    const report = reportMessages.read(delivery.body);
+    if (!report) logUnreadable(delivery.body, 'the reports queue');
+    const applied = report ? this.apply(report) : Promise.resolve();
+    applied.then(delivery.ack.bind(delivery), () => {});
+  }
+
+  private async applyOrIsolate(reports: Report[]): Promise<void> {
+    const { signal } = this.stopped;
+    try {
+      signal.throwIfAborted();
+      await this.ledger.database.persist(() => this.applyBatch(reports), signal);
+    } catch (error) {
+      if (signal.aborted) throw error;
+      const parts = reports.length > 1 ? reports : (reports[0]!.packs ?? []).map((pack) => ({ packs: [pack] }));
+      if (parts.length > 1) for (const part of parts) await this.applyOrIsolate([part]);
+      else this.logger.error(`Dropped a report that cannot be applied: ${messageOf(error)}`, (error as Error).stack);
+    }
+  }
+
+  private async applyBatch(reports: Report[]): Promise<void> {
+    const { ledger } = this;
+    const packs = reports.flatMap((report) => report.packs ?? []);
+    for (const pack of packs) this.dispatcher.estimates.observe(pack);
+    const revision = ledger.rosters.latest?.revision;
+    const queues = [...(await recordHeartbeats(ledger, reports)), ...reports.flatMap(({ nudge }) => nudge ?? [])];
+    if (packs.length + queues.length > 0) {
+      await ledger.change(async (changes) => {
+        for (const queue of queues) changes.queues.add(queue);
+        if (packs.length > 0) await applyPackReports(changes, packs);
+      });
+    }
+    if (ledger.rosters.latest?.revision !== revision) this.sweep.wake();
+    // Only the last, and after all else: a backlog of ticks must not outrun the heartbeats between them.
+    const tick = reports.findLast((report) => report.tick)?.tick;
+    if (tick) await recoverLostJobs(ledger, tick, this.settings.leaseMs);
+  }
+}
