@@ -1,0 +1,107 @@
+import { fromEvent, isObservable, lastValueFrom, takeUntil } from 'rxjs';
+import { FlexiqError } from '../base/errors.js';
+import type { JobsMessage } from '../broker/messages.js';
+import { nodeNameOf } from '../workflow/children.js';
+import { type Job, jobContext } from './current-job.js';
+import type { Handler } from './task-registry.js';
+
+export interface AttemptHost {
+  readonly message: JobsMessage;
+  readInput(): Promise<unknown>;
+  onProgress(): void;
+}
+
+/** One call of a handler. Most are over in microseconds, so its job, signal and timer are made only when needed. */
+export class Attempt {
+  progress: number | null = null;
+  /** Why it was aborted. */
+  reason?: FlexiqError;
+  private built?: Job;
+  private controller?: AbortController;
+  private giveUp?: (reason: FlexiqError) => void;
+
+  constructor(
+    private readonly host: AttemptHost,
+    readonly index: number,
+  ) {}
+
+  get nodeName(): string {
+    return nodeNameOf(this.host.message, this.index);
+  }
+
+  get job(): Job {
+    return (this.built ??= this.buildJob());
+  }
+
+  get signal(): AbortSignal {
+    if (!this.controller) {
+      this.controller = new AbortController();
+      if (this.reason) this.controller.abort(this.reason);
+    }
+    return this.controller.signal;
+  }
+
+  /** Returns or throws what the handler does; a promise if it is not done yet. */
+  call(handler: Handler, args: unknown[], timeoutMs: number): unknown {
+    const returned = jobContext.run(this, () => this.subscribe(handler(...args)));
+    if (!isThenable(returned)) return returned;
+    let timer: NodeJS.Timeout | undefined;
+    return new Promise((resolve, reject) => {
+      this.giveUp = reject;
+      if (timeoutMs > 0) timer = setTimeout(() => this.abandon(timedOut(timeoutMs)), timeoutMs);
+      jobContext.run(this, () => returned.then(resolve, reject));
+    }).finally(() => clearTimeout(timer));
+  }
+
+  /** Asks the handler to stop. A result that it still returns is kept. */
+  abort(reason: FlexiqError): void {
+    this.reason ??= reason;
+    this.controller?.abort(reason);
+  }
+
+  /** Aborts, and waits no longer: a handler cannot be stopped, and one that ignores its signal must not hang a run. */
+  abandon(reason: FlexiqError): void {
+    this.giveUp?.(reason);
+    this.abort(reason);
+  }
+
+  private subscribe(returned: unknown): unknown {
+    if (!isObservable(returned)) return returned;
+    const last = lastValueFrom(returned.pipe(takeUntil(fromEvent(this.signal, 'abort'))), { defaultValue: undefined });
+    // What an Observable had emitted when it was cut short is not its result.
+    return last.then((value) => (this.reason ? Promise.reject(this.reason) : value));
+  }
+
+  private buildJob(): Job {
+    const { runId, kind, attempts } = this.host.message;
+    const signal = () => this.signal;
+    return {
+      runId,
+      nodeName: this.nodeName,
+      index: kind === 'fanOut' ? this.index : undefined,
+      attempt: attempts + 1,
+      idempotencyKey: `${runId}:${this.nodeName}`,
+      get signal() {
+        return signal();
+      },
+      progress: (fraction) => {
+        // Progress is only shown, so a slip in it, such as 0 / 0, is not worth failing a job for.
+        if (!Number.isFinite(fraction)) return;
+        this.progress = Math.min(Math.max(fraction, 0), 1);
+        this.host.onProgress();
+      },
+      input: () => this.host.readInput(),
+    };
+  }
+}
+
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
+}
+
+function timedOut(timeoutMs: number): FlexiqError {
+  return new FlexiqError(
+    'timeout',
+    `The attempt timed out after ${timeoutMs} ms. If it needs longer, raise timeoutMs.`,
+  );
+}

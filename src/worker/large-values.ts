@@ -1,0 +1,72 @@
+import { decode } from '../base/values.js';
+import type { JobsMessage } from '../broker/messages.js';
+import { readJobValues, streamOf } from '../runs/arguments.js';
+import type { Database } from '../store/database.js';
+import { type Chunk, insertChunks } from '../store/queries/payloads.js';
+import { readInputs, readRuns } from '../store/queries/runs.js';
+import type { Sql } from '../store/sql.js';
+import { deleted, isReference, unstow } from '../store/stored-values.js';
+import { type OpenedStep, openedStep } from '../workflow/state.js';
+
+const CACHED_INPUTS = 32;
+
+/**
+ * A worker's only use of the database while it runs jobs: values too large for a message, and the inputs of runs.
+ * Each waits out an outage until its signal aborts, so that an outage spends no attempt.
+ */
+export class LargeValues {
+  private readonly inputs = new Map<string, Promise<() => unknown>>();
+
+  constructor(
+    private readonly database: Database,
+    private readonly stopped: AbortSignal,
+  ) {}
+
+  async readValues(message: JobsMessage, signal: AbortSignal): Promise<string[]> {
+    const sql = this.patient(signal);
+    return readJobValues(sql, await readStep(sql, message), message);
+  }
+
+  async openStream(message: JobsMessage, signal: AbortSignal): Promise<AsyncIterable<unknown>> {
+    const sql = this.patient(signal);
+    return streamOf(sql, await readStep(sql, message));
+  }
+
+  write(chunks: Chunk[]): Promise<void> {
+    return insertChunks(this.patient(this.stopped), chunks);
+  }
+
+  async readInput({ runId, rootId }: JobsMessage): Promise<unknown> {
+    const input = this.inputs.get(runId) ?? this.loadInput(rootId, runId);
+    this.inputs.delete(runId);
+    this.inputs.set(runId, input);
+    if (this.inputs.size > CACHED_INPUTS) this.inputs.delete(this.inputs.keys().next().value!);
+    return (await input)();
+  }
+
+  /** Each job gets its own copy, unless the input is so large that decoding it for each would be the whole cost. */
+  private async loadInput(rootId: string, runId: string): Promise<() => unknown> {
+    const sql = this.patient(this.stopped);
+    const text = (await readInputs(sql, [runId])).get(runId);
+    if (!text) return () => undefined;
+    if (!isReference(text)) return () => decode(text);
+    const shared = decode(await unstow(sql, rootId, text));
+    return () => shared;
+  }
+
+  private patient(signal: AbortSignal): Sql {
+    const { database } = this;
+    return {
+      schema: database.schema,
+      query: <Row>(text: string, values?: unknown[]) =>
+        database.persist(() => database.query<Row>(text, values), signal),
+    };
+  }
+}
+
+async function readStep(sql: Sql, { runId, step, generation }: JobsMessage): Promise<OpenedStep> {
+  const [run] = await readRuns(sql, [runId]);
+  const opened = openedStep(run, step, generation);
+  if (!opened) throw deleted(runId);
+  return opened;
+}

@@ -1,0 +1,78 @@
+import { randomInt } from 'node:crypto';
+import { v7 as uuid } from 'uuid';
+import { Loop } from '../base/loop.js';
+import type { Broker } from '../broker/broker.js';
+import { reportMessages } from '../broker/messages.js';
+import { pulseMs, type WorkerProfile } from '../workflow/profile.js';
+import type { Pack } from './pack.js';
+
+/** How soon a start or some progress is passed on. Jobs that are over by then are only ever heard of as outcomes. */
+export const NEWS_MS = 200;
+
+/** A worker's heartbeats: what it offers, and which messages it holds. They renew its lease on those. */
+export class Pulse {
+  readonly workerId = uuid();
+  /** From when a message arrives until the report on it is durable. */
+  readonly held = new Map<number, Pack>();
+  private readonly reached = new Map<string, number>();
+  private profile?: WorkerProfile;
+  private revision = 0;
+  private sequence = 0;
+  private readonly loop: Loop;
+
+  constructor(
+    private readonly broker: Broker,
+    private readonly leaseMs: number,
+  ) {
+    const run = async () => {
+      await this.beat();
+      return this.held.size > 0 ? pulseMs(leaseMs) : undefined;
+    };
+    this.loop = new Loop({ name: 'The heartbeat', intervalMs: leaseMs / 5, run });
+  }
+
+  offer(profile: WorkerProfile): void {
+    this.profile = profile;
+    this.revision = randomInt(2 ** 40);
+    this.loop.start();
+    this.loop.wake();
+  }
+
+  hold(pack: Pack, fromQueue: boolean): void {
+    const { id, queue, sentAt } = pack.message;
+    this.held.set(id, pack);
+    if (fromQueue && sentAt > (this.reached.get(queue) ?? 0)) this.reached.set(queue, sentAt);
+    this.soon();
+  }
+
+  soon(delayMs = Math.min(NEWS_MS, pulseMs(this.leaseMs))): void {
+    this.loop.wake(delayMs);
+  }
+
+  /** Resolves once the heartbeat is durable. */
+  async beat(): Promise<void> {
+    const { workerId: id, revision, leaseMs, profile } = this;
+    if (!profile) return;
+    const running = [...this.held.values()].filter(({ attempt }) => attempt);
+    // The lease covers these from here on, so neither the broker's acknowledgement timeout nor its restart touches them.
+    const leased = running.filter(({ elapsedMs }) => elapsedMs >= NEWS_MS / 2);
+    const heartbeat = {
+      id,
+      sequence: ++this.sequence,
+      revision,
+      leaseMs,
+      profile,
+      held: [...this.held.keys()],
+      reached: [...this.reached],
+      running: running.map(({ message, attempt, elapsedMs }) => {
+        return { id: message.id, index: attempt!.index, progress: attempt!.progress, elapsedMs };
+      }),
+    };
+    await this.broker.send('reports', reportMessages.write({ heartbeat }));
+    for (const pack of leased) if (pack.attempt) pack.ack();
+  }
+
+  stop(): Promise<void> {
+    return this.loop.stop();
+  }
+}

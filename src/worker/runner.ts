@@ -1,0 +1,118 @@
+import { FlexiqError } from '../base/errors.js';
+import { succeedsWithin } from '../base/within.js';
+import type { Delivery } from '../broker/broker.js';
+import type { Cancellation, JobsMessage } from '../broker/messages.js';
+import { SUSPECT } from '../workflow/interruptions.js';
+import { resolveOptions } from '../workflow/precedence.js';
+import { Cancellations } from './cancellations.js';
+import { Intake, type IntakeHost } from './intake.js';
+import type { LargeValues } from './large-values.js';
+import { Pack, type PackHost } from './pack.js';
+import type { Pulse } from './pulse.js';
+import { Quarantine } from './quarantine.js';
+import type { Reporter } from './reporter.js';
+import type { TaskRegistry } from './task-registry.js';
+
+export interface RunnerParts {
+  tasks: TaskRegistry;
+  pulse: Pulse;
+  reporter: Reporter;
+  values: LargeValues;
+  maxValueBytes: number;
+  maxRetryMs: number;
+}
+
+/** Takes each message of jobs from its arrival to its acknowledgement. Every way out of here is a report. */
+export class Runner implements IntakeHost {
+  readonly intakes = new Map<string, Intake>();
+  private readonly cancellations = new Cancellations();
+  private readonly quarantine = new Quarantine();
+  /** Each pack that has a slot, and when it will have left it. */
+  private readonly active = new Map<Pack, Promise<void>>();
+  private readonly packHost: PackHost;
+  private draining = false;
+
+  constructor(private readonly parts: RunnerParts) {
+    this.packHost = {
+      ...parts,
+      onOverrun: (pack) => void parts.reporter.send({ packs: [pack.report(true)] }).catch(() => {}),
+      onProgress: () => parts.pulse.soon(),
+      onFailFast: ({ message }) => {
+        this.cancellations.holdBack(message);
+        this.withdraw();
+      },
+    };
+  }
+
+  addQueue(queue: string, slots: number): Intake {
+    const intake = new Intake(slots, this);
+    this.intakes.set(queue, intake);
+    return intake;
+  }
+
+  /** @param delivery Absent for a message that was sent to this worker directly. */
+  receive(message: JobsMessage, delivery?: Delivery): void {
+    const { tasks, pulse, reporter } = this.parts;
+    const ack = () => delivery?.ack();
+    if (pulse.held.has(message.id)) return ack();
+    if (delivery?.redelivered) {
+      // Its last holder may be running it still, or may have died of it. Only the tracker can tell.
+      return void reporter.send({ redelivered: [{ id: message.id, runId: message.runId }] }).then(ack, () => {});
+    }
+    const pack = new Pack(message, this.packHost, ack);
+    pulse.hold(pack, delivery !== undefined);
+    const intake = this.intakes.get(message.queue);
+    if (!intake || this.draining || !tasks.has(message.task) || this.cancellations.has(message)) this.giveBack(pack);
+    else intake.offer(pack, delivery === undefined);
+  }
+
+  async run(pack: Pack): Promise<void> {
+    const { tasks, pulse } = this.parts;
+    const { task, options, interruptions, limited } = pack.message;
+    const { handler, options: own } = tasks.get(task)!;
+    const running = this.quarantine.run(interruptions, () => {
+      pulse.soon(limited ? 0 : undefined);
+      // If a suspect kills this process, the tracker must know that it had started.
+      const announce = interruptions >= SUSPECT ? () => pulse.beat().catch(() => pack.close()) : undefined;
+      return pack.run(handler, resolveOptions(options, own), announce);
+    });
+    this.active.set(pack, running);
+    await running;
+    if (this.active.delete(pack)) this.giveBack(pack);
+  }
+
+  giveBack(pack: Pack): void {
+    const { reporter, pulse } = this.parts;
+    const release = () => {
+      pack.ack();
+      pulse.held.delete(pack.message.id);
+    };
+    reporter.send({ packs: [pack.report()] }).then(release, () => {});
+  }
+
+  cancel(steps: Cancellation[]): void {
+    for (const step of steps) this.cancellations.add(step);
+    if (steps.length > 0) this.withdraw();
+  }
+
+  /** Lets running jobs finish for `graceMs`, and hands back the rest. */
+  async drain(graceMs: number): Promise<void> {
+    this.draining = true;
+    for (const pack of this.active.keys()) pack.close();
+    await succeedsWithin(graceMs, Promise.all(this.active.values()));
+    for (const pack of this.active.keys()) {
+      pack.abandon(new FlexiqError('shutdown', 'The worker is shutting down. The job will run again.'));
+      this.giveBack(pack);
+    }
+    this.active.clear();
+  }
+
+  private withdraw(): void {
+    const { cancellations } = this;
+    for (const intake of this.intakes.values()) intake.giveBack(({ message }) => cancellations.has(message));
+    for (const pack of this.parts.pulse.held.values()) {
+      if (cancellations.isConfirmed(pack.message)) pack.abort(new FlexiqError('cancelled', 'The job was cancelled.'));
+      else if (cancellations.has(pack.message)) pack.close();
+    }
+  }
+}
