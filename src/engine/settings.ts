@@ -26,4 +26,6 @@ export interface Settings {
   migrations: 'run' | 'check';
   retention: { completedMs?: number; failedMs?: number };
   limits: Limits;
+  /** For the test engine: no backoff waits, every queue served, and an unknown task fails at once. */
+  rehearsal?: boolean;
 }

@@ -1,0 +1,170 @@
+import { quote, suggest } from '../base/check.js';
+import { FlexiqError, type NodeError } from '../base/errors.js';
+import type { Roster } from '../runs/roster.js';
+import { readDispatches } from '../store/queries/dispatches.js';
+import { nodesKeyOf, type NodeSummary, readNodes } from '../store/queries/nodes.js';
+import { readRunningChildren } from '../store/queries/runs.js';
+import type { Transaction } from '../store/sql.js';
+import { endOf, nodeNameOf, type Span } from '../workflow/children.js';
+import {
+  type OpenedStep,
+  openedStep,
+  openedSteps,
+  progressOf,
+  type Run,
+  type RunStep,
+  stepsOf,
+} from '../workflow/state.js';
+import { type Activity, runningIndexes, selectChildren, waitingStatus } from './node-pages.js';
+import type { NodesOptions } from './options.js';
+import { dateOf, type WorkflowNode } from './views.js';
+
+/** Rows read at once, so that a million nodes are not held twice over. */
+const READ_SPAN = 20_000;
+
+export function findStep(run: Run, name: string): RunStep {
+  const found = stepsOf(run).find(({ step }) => step.name === name);
+  if (found) return found;
+  const names = run.plan.steps.map((step) => step.name);
+  const fix = suggest(name, names) ?? 'nodes() lists those that it has.';
+  throw new FlexiqError('NODE_NOT_FOUND', `Run ${run.id} has no node ${quote(name)}. ${fix}`);
+}
+
+export async function readActivity(snapshot: Transaction, run: Run): Promise<Activity> {
+  const hasChildRuns = run.steps.some(({ tally }) => tally?.childRuns?.active);
+  const [dispatches, runningChildren] = await Promise.all([
+    readDispatches(snapshot, [run.id]),
+    hasChildRuns ? readRunningChildren(snapshot, [run.id]) : [],
+  ]);
+  return { dispatches, runningChildren };
+}
+
+/** Puts nodes together from their steps, their rows and what is in flight: most that have not settled have no row. */
+export class NodeReader {
+  constructor(
+    private readonly snapshot: Transaction,
+    private readonly run: Run,
+    private readonly roster: Roster,
+    private readonly activity: Activity,
+  ) {}
+
+  async read({ step: name, status, offset = 0, limit = Infinity }: NodesOptions): Promise<WorkflowNode[]> {
+    const steps = name === undefined ? stepsOf(this.run) : [findStep(this.run, name)];
+    const own = await this.readSteps(steps);
+    const nodes: WorkflowNode[] = [];
+    let skip = offset;
+    for (const [at, { position, step }] of steps.entries()) {
+      if ((!status || own[at]!.status === status) && skip-- <= 0 && nodes.length < limit) nodes.push(own[at]!);
+      const fanOut = step.kind === 'fanOut' ? openedStep(this.run, position) : undefined;
+      if (!fanOut || nodes.length >= limit) continue;
+      const page = { offset: Math.max(skip, 0), limit: limit - nodes.length };
+      const { spans, total } = await selectChildren(this.snapshot, fanOut, this.activity, status, page);
+      skip -= total;
+      for (const node of await this.readChildren(fanOut, spans))
+        if (!status || node.status === status) nodes.push(node);
+    }
+    return nodes;
+  }
+
+  /** The steps alone, without their children. */
+  async readSteps(steps = stepsOf(this.run)): Promise<WorkflowNode[]> {
+    const single = openedSteps(this.run).filter(({ step }) => step.kind !== 'fanOut');
+    const spans = single.map((step) => ({ ...nodesKeyOf(step), first: 0, count: 1 }));
+    const rows = new Map((await readNodes(this.snapshot, spans)).map((row) => [row.step, row]));
+    return steps.map((step) => {
+      const { status, error, startedAt, completedAt } = step.state;
+      const opened = openedStep(this.run, step.position);
+      if (opened && step.step.kind !== 'fanOut') {
+        const job = this.describer(opened)(0, rows.get(step.position));
+        return status === 'running' ? job : { ...job, status, completedAt: job.completedAt ?? dateOf(completedAt) };
+      }
+      const { queue, priority } = this.roster.laneOf(step);
+      const tally = opened?.tally;
+      return {
+        nodeName: step.step.name,
+        status,
+        fanOutCount: tally?.width,
+        attempts: 0,
+        error,
+        progress: tally?.width ? (tally.completed + tally.failed) / tally.width : Number(status === 'completed'),
+        queue,
+        priority,
+        waitingReason: opened && this.waitingReason(opened),
+        startedAt: dateOf(startedAt),
+        completedAt: dateOf(completedAt),
+      };
+    });
+  }
+
+  private async readChildren(step: OpenedStep, spans: Span[]): Promise<WorkflowNode[]> {
+    const describe = this.describer(step);
+    const nodes: WorkflowNode[] = [];
+    for (const part of inParts(spans)) {
+      const keyed = part.map((span) => ({ ...nodesKeyOf(step), ...span }));
+      const rows = new Map((await readNodes(this.snapshot, keyed)).map((row) => [row.index, row]));
+      for (const span of part) {
+        for (let index = span.first; index < endOf(span); index++) nodes.push(describe(index, rows.get(index)));
+      }
+    }
+    return nodes;
+  }
+
+  private describer(step: OpenedStep): (index: number, row?: NodeSummary) => WorkflowNode {
+    const { queue, priority } = this.roster.laneOf(step);
+    const running = runningIndexes(step, this.activity);
+    const waitingReason = this.waitingReason(step);
+    return (index, row) => {
+      const settled = row?.status === 'pending' ? undefined : row?.status;
+      const work = settled ? undefined : running.get(index);
+      const status = settled ?? (work ? 'running' : waitingStatus(step));
+      const node: WorkflowNode = {
+        nodeName: nodeNameOf(step.step, index),
+        index: step.step.kind === 'fanOut' ? index : undefined,
+        status,
+        attempts: row?.attempts ?? 0,
+        error: row?.error ? (JSON.parse(row.error) as NodeError) : undefined,
+        progress: Number(status === 'completed'),
+        queue,
+        priority,
+        waitingReason: status === 'pending' ? waitingReason : undefined,
+        childRunId: row?.childRunId ?? undefined,
+        startedAt: dateOf(row?.startedAt),
+        completedAt: dateOf(status === 'cancelled' ? step.state.completedAt : row?.completedAt),
+      };
+      if (!work) return node;
+      if (!('plan' in work)) {
+        return {
+          ...node,
+          attempts: work.attempts + 1,
+          progress: work.progress ?? 0,
+          startedAt: dateOf(work.startedAt),
+        };
+      }
+      const { total, completed, failed } = progressOf(work);
+      return { ...node, progress: (completed + failed) / total };
+    };
+  }
+
+  private waitingReason(step: OpenedStep): string | undefined {
+    if (step.state.status !== 'running' || step.tally.childRuns) return undefined;
+    return this.roster.waitingReason(this.roster.laneOf(step), this.snapshot.now());
+  }
+}
+
+/** The same indexes, in groups of bounded size. */
+function* inParts(spans: Span[]): Generator<Span[]> {
+  let part: Span[] = [];
+  let size = 0;
+  for (const span of spans) {
+    for (let { first } = span; first < endOf(span);) {
+      const count = Math.min(endOf(span) - first, READ_SPAN - size);
+      part.push({ first, count });
+      first += count;
+      size += count;
+      if (size < READ_SPAN) continue;
+      yield part;
+      [part, size] = [[], 0];
+    }
+  }
+  if (size > 0) yield part;
+}

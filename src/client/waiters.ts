@@ -1,0 +1,189 @@
+import { Logger } from '@nestjs/common';
+import { Batcher } from '../base/batcher.js';
+import { FlexiqError, hasCode, messageOf } from '../base/errors.js';
+import { Loop } from '../base/loop.js';
+import type { Subscription } from '../broker/broker.js';
+import { endedMessages, logUnreadable } from '../broker/messages.js';
+import { runNotFound } from '../runs/changes.js';
+import type { Ledger } from '../runs/ledger.js';
+import { findNotRunning, readRuns } from '../store/queries/runs.js';
+import { progressOf, type Run } from '../workflow/state.js';
+import { readRunResults } from './node-values.js';
+import type { WaitOptions } from './options.js';
+import { statusOf, type WorkflowRun } from './views.js';
+
+const POLL_MS = 1_000;
+/** The poll slows down with the number of runs, so that its cost stays flat. */
+const POLL_MS_PER_RUN = 2;
+const PROGRESS_MS = 200;
+const BATCH_RUNS = 1_000;
+
+interface Waiter {
+  settle(outcome: () => WorkflowRun): void;
+  show?(run: Run): void;
+}
+
+/** Every pending `wait()` of this process. They share one subscription to the broadcast, and one poll behind it. */
+export class Waiters {
+  private readonly waiters = new Map<string, Set<Waiter>>();
+  private readonly watched = new Set<string>();
+  private subscription?: Subscription;
+  private closed = false;
+  private readonly poll = new Loop({ name: 'Polling for ended runs', intervalMs: Infinity, run: () => this.pollAll() });
+  private readonly watch = new Loop({ name: 'Reading progress', intervalMs: Infinity, run: () => this.showProgress() });
+  private readonly checks = new Batcher<string | Run>({
+    capacity: BATCH_RUNS,
+    flush: (runs) => this.settleEnded(runs),
+  });
+
+  constructor(private readonly ledger: Ledger) {
+    ledger.onEnded = (runs) => runs.forEach((run) => this.check(run));
+  }
+
+  wait(runId: string, { timeoutMs, signal, onProgress }: WaitOptions): Promise<WorkflowRun> {
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      if (this.closed) throw closedError();
+      const waiter: Waiter = {
+        show: onProgress && progressReporter(onProgress),
+        settle: (outcome) => {
+          clearTimeout(timer);
+          signal?.removeEventListener('abort', onAbort);
+          this.remove(runId, waiter);
+          try {
+            resolve(outcome());
+          } catch (error) {
+            reject(error as Error);
+          }
+        },
+      };
+      const onAbort = () => waiter.settle(failing(signal!.reason));
+      const onTimeout = () => waiter.settle(failing(timedOut(runId, timeoutMs!)));
+      const timer = timeoutMs ? setTimeout(onTimeout, timeoutMs) : undefined;
+      signal?.addEventListener('abort', onAbort);
+      this.add(runId, waiter);
+    });
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    for (const runId of this.waiters.keys()) this.settle(runId, failing(closedError()));
+    void this.poll.stop();
+    void this.watch.stop();
+    await this.subscription?.close();
+  }
+
+  private add(runId: string, waiter: Waiter): void {
+    this.subscription ??= this.subscribe();
+    this.waiters.set(runId, (this.waiters.get(runId) ?? new Set<Waiter>()).add(waiter));
+    this.check(runId);
+    this.poll.wake(this.pollMs);
+    if (!waiter.show) return;
+    this.watched.add(runId);
+    this.watch.wake();
+  }
+
+  private remove(runId: string, waiter: Waiter): void {
+    const waiters = this.waiters.get(runId);
+    if (!waiters?.delete(waiter) || waiters.size > 0) return;
+    this.waiters.delete(runId);
+    this.watched.delete(runId);
+  }
+
+  private subscribe(): Subscription {
+    this.poll.start();
+    this.watch.start();
+    return this.ledger.broker.listen(['ended'], {
+      onListening: () => this.poll.wake(),
+      onMessage: (body) => {
+        const runIds = endedMessages.read(body);
+        if (!runIds) logUnreadable(body, 'the control exchange');
+        for (const runId of runIds ?? []) this.check(runId);
+      },
+    });
+  }
+
+  private get pollMs(): number {
+    return POLL_MS + POLL_MS_PER_RUN * this.waiters.size;
+  }
+
+  private async pollAll(): Promise<number> {
+    if (this.waiters.size === 0) return Infinity;
+    for (const runId of await findNotRunning(this.ledger.database, [...this.waiters.keys()])) this.check(runId);
+    return this.pollMs;
+  }
+
+  private async showProgress(): Promise<number> {
+    if (this.watched.size === 0) return Infinity;
+    for (const run of await readRuns(this.ledger.database, [...this.watched])) {
+      for (const waiter of this.waiters.get(run.id) ?? []) waiter.show?.(run);
+    }
+    return PROGRESS_MS + this.watched.size;
+  }
+
+  /** Takes the id of a run that may have ended, or a run that has. If the check fails, the poll repeats it. */
+  private check(run: string | Run): void {
+    if (this.waiters.has(idOf(run))) this.checks.add(run).catch(() => {});
+  }
+
+  private async settleEnded(candidates: (string | Run)[]): Promise<void> {
+    const { database, limits } = this.ledger;
+    const awaited = candidates.filter((run) => this.waiters.has(idOf(run)));
+    const known = awaited.filter((run) => typeof run !== 'string');
+    const unread = new Set(awaited.filter((run) => typeof run === 'string'));
+    for (const { id } of known) unread.delete(id);
+    const read = unread.size > 0 ? await readRuns(database, [...unread]) : [];
+    for (const { id } of read) unread.delete(id);
+    for (const runId of unread) this.settle(runId, failing(runNotFound(runId)));
+
+    const ended = [...known, ...read.filter(({ state }) => state !== 'running')];
+    try {
+      const results = await readRunResults(database, ended, limits);
+      for (const [position, run] of ended.entries()) {
+        for (const waiter of this.waiters.get(run.id) ?? []) waiter.show?.(run);
+        this.settle(run.id, () => ({ ...statusOf(run), result: results[position]!() }));
+      }
+    } catch (error) {
+      if (hasCode(error, 'DATABASE_UNAVAILABLE')) throw error;
+      if (ended.length === 1) this.settle(ended[0]!.id, failing(error));
+      else for (const run of ended) await this.settleEnded([run]);
+    }
+  }
+
+  private settle(runId: string, outcome: () => WorkflowRun): void {
+    for (const waiter of this.waiters.get(runId) ?? []) waiter.settle(outcome);
+  }
+}
+
+/** Calls `onProgress` when the progress has changed. What that throws is not the run's failure, nor the wait's. */
+function progressReporter(onProgress: NonNullable<WaitOptions['onProgress']>): (run: Run) => void {
+  let last: string | undefined;
+  return (run) => {
+    const progress = progressOf(run);
+    if (last === (last = JSON.stringify(progress))) return;
+    (async () => onProgress(progress))().catch((error: unknown) =>
+      new Logger('Flexiq').error(`onProgress for run ${run.id} threw: ${messageOf(error)}`),
+    );
+  };
+}
+
+function idOf(run: string | Run): string {
+  return typeof run === 'string' ? run : run.id;
+}
+
+function failing(error: unknown): () => never {
+  return () => {
+    throw error;
+  };
+}
+
+function timedOut(runId: string, timeoutMs: number): FlexiqError {
+  return new FlexiqError(
+    'WAIT_TIMEOUT',
+    `wait() timed out: run ${runId} did not end within ${timeoutMs} ms. It goes on.`,
+  );
+}
+
+export function closedError(): FlexiqError {
+  return new FlexiqError('CLOSED', 'The application has shut down. Runs go on, and any process can get their handles.');
+}

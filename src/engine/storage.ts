@@ -1,0 +1,107 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pg from 'pg';
+import { DataSource, type DataSourceOptions } from 'typeorm';
+import { FlexiqError, messageOf } from '../base/errors.js';
+import { Outage } from '../base/outage.js';
+import type { Broker } from '../broker/broker.js';
+import { InProcessBroker } from '../broker/in-process.js';
+import { RabbitBroker } from '../broker/rabbitmq/rabbit-broker.js';
+import { ENTITIES } from '../store/entities/index.js';
+import type { Settings } from './settings.js';
+
+/** The database and the broker that an engine runs on. */
+export interface Storage {
+  dataSourceOptions: DataSourceOptions;
+  /** Waits a while for a database that is still starting. */
+  connect(options: DataSourceOptions): Promise<DataSource>;
+  broker: Broker;
+  /** Safe to repeat. */
+  close(): Promise<void>;
+}
+
+const BOOT_PATIENCE_MS = 30_000;
+const CONNECT_TIMEOUT_MS = 10_000;
+const MIN_QUERY_TIMEOUT_MS = 10_000;
+/** Wrong credentials, or a database that does not exist: waiting will not help. */
+const REFUSED = /^(28|3D)/;
+
+export async function openStorage({ storage, namespace, leaseMs }: Settings): Promise<Storage> {
+  const label = databaseLabel(storage);
+  if (storage.kind === 'servers') {
+    const { extra, ...connection } = storage.database;
+    // The timeout is what notices a connection that has gone silent.
+    const pool = { query_timeout: Math.max(leaseMs, MIN_QUERY_TIMEOUT_MS), keepAlive: true, ...(extra as object) };
+    const options = { applicationName: 'flexiq', connectTimeoutMS: CONNECT_TIMEOUT_MS, ...connection };
+    return assemble(
+      label,
+      dataSourceOptions(namespace, options, pool),
+      new RabbitBroker({ ...storage.broker, namespace }),
+    );
+  }
+  const { openEmbeddedDatabase } = await import('./embedded/database.js');
+  const embedded = await openEmbeddedDatabase(storage.kind === 'memory' ? { memory: true } : storage);
+  const options = dataSourceOptions(namespace, {}, embedded.poolOptions);
+  return assemble(label, options, new InProcessBroker(), () => embedded.close());
+}
+
+/** Names the database for the log, without its credentials. */
+export function databaseLabel(storage: Settings['storage']): string {
+  if (storage.kind !== 'servers') return 'The embedded database';
+  const { url, host, port } = storage.database;
+  const client = new pg.Client({ connectionString: url, host, port });
+  return `PostgreSQL at ${client.host}:${client.port}`;
+}
+
+function dataSourceOptions(schema: string, connection: object, pool: pg.PoolConfig): DataSourceOptions {
+  return {
+    driver: pg,
+    // The engine logs an outage once. TypeORM would log every idle connection that it ends.
+    poolErrorHandler: () => {},
+    ...connection,
+    type: 'postgres',
+    schema,
+    entities: ENTITIES,
+    installExtensions: false,
+    extra: { ...pool, pipeline: true },
+  };
+}
+
+function assemble(
+  label: string,
+  options: DataSourceOptions,
+  broker: Broker,
+  closeDatabase?: () => Promise<void>,
+): Storage {
+  let dataSource: DataSource | undefined;
+  let closing: Promise<void> | undefined;
+  const close = async () => {
+    await broker.close();
+    if (dataSource?.isInitialized) await dataSource.destroy();
+    await closeDatabase?.();
+  };
+  return {
+    dataSourceOptions: options,
+    connect: async (given) => (dataSource = await connectPatiently(label, given)),
+    broker,
+    close: () => (closing ??= close()),
+  };
+}
+
+async function connectPatiently(label: string, options: DataSourceOptions): Promise<DataSource> {
+  const outage = new Outage(label);
+  const deadline = performance.now() + BOOT_PATIENCE_MS;
+  for (;;) {
+    try {
+      const dataSource = await new DataSource(options).initialize();
+      outage.end();
+      return dataSource;
+    } catch (error) {
+      outage.report(error);
+      if (performance.now() > deadline || REFUSED.test(String((error as pg.DatabaseError).code))) {
+        const message = `Could not connect to ${label}: ${messageOf(error)}. Check the "database" option and the server.`;
+        throw new FlexiqError('DATABASE_UNAVAILABLE', message, { cause: error });
+      }
+      await sleep(outage.retryMs);
+    }
+  }
+}
