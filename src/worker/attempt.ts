@@ -1,8 +1,9 @@
-import { fromEvent, isObservable, lastValueFrom, takeUntil } from 'rxjs';
+import { isObservable } from 'rxjs';
 import { FlexiqError } from '../base/errors.js';
 import type { JobsMessage } from '../broker/messages.js';
 import { nodeNameOf } from '../workflow/children.js';
 import { type Job, jobContext } from './current-job.js';
+import { lastValueOf } from './last-value.js';
 import type { Handler } from './task-registry.js';
 
 export interface AttemptHost {
@@ -49,7 +50,7 @@ export class Attempt {
     return new Promise((resolve, reject) => {
       this.giveUp = reject;
       if (timeoutMs > 0) timer = setTimeout(() => this.abandon(timedOut(timeoutMs)), timeoutMs);
-      jobContext.run(this, () => returned.then(resolve, reject));
+      jobContext.run(this, () => returned.then((value) => resolve(this.subscribe(value)), reject));
     }).finally(() => clearTimeout(timer));
   }
 
@@ -66,10 +67,7 @@ export class Attempt {
   }
 
   private subscribe(returned: unknown): unknown {
-    if (!isObservable(returned)) return returned;
-    const last = lastValueFrom(returned.pipe(takeUntil(fromEvent(this.signal, 'abort'))), { defaultValue: undefined });
-    // What an Observable had emitted when it was cut short is not its result.
-    return last.then((value) => (this.reason ? Promise.reject(this.reason) : value));
+    return isObservable(returned) ? lastValueOf(returned, this.signal) : returned;
   }
 
   private buildJob(): Job {
