@@ -80,6 +80,11 @@ export class Client {
     await this.ledger.change((changes) => work(changes, runId));
   }
 
+  /** Rejects every `wait()`, pending or to come. The rest keeps working. */
+  stopWaiting(): Promise<void> {
+    return this.waiters.close();
+  }
+
   async close(): Promise<void> {
     this.closed = true;
     await Promise.all([succeedsWithin(CLOSE_MS, this.submitter.drain()), this.waiters.close()]);
