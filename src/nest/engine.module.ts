@@ -1,4 +1,10 @@
-import { Global, Module, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import {
+  Global,
+  Module,
+  type BeforeApplicationShutdown,
+  type OnApplicationShutdown,
+  type OnModuleInit,
+} from '@nestjs/common';
 import { DiscoveryModule, ModulesContainer } from '@nestjs/core';
 import { getDataSourceToken } from '@nestjs/typeorm';
 import type { DataSource } from 'typeorm';
@@ -26,8 +32,9 @@ const DATA_SOURCE = getDataSourceToken(FLEXIQ_DATA_SOURCE);
   ],
   exports: [Engine, Lifecycle, FlexiqService, FlexiqServer],
 })
-export class EngineModule implements OnModuleInit, OnApplicationShutdown {
+export class EngineModule implements OnModuleInit, BeforeApplicationShutdown, OnApplicationShutdown {
   constructor(
+    private readonly engine: Engine,
     private readonly lifecycle: Lifecycle,
     modules: ModulesContainer,
   ) {
@@ -39,6 +46,11 @@ export class EngineModule implements OnModuleInit, OnApplicationShutdown {
 
   onModuleInit(): Promise<void> {
     return this.lifecycle.init();
+  }
+
+  /** The HTTP server closes next, and waits for its requests. One that waits for a run could hold it open for ever. */
+  beforeApplicationShutdown(): Promise<void> {
+    return this.engine.client.stopWaiting();
   }
 
   onApplicationShutdown(): Promise<void> {

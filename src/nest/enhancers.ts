@@ -2,16 +2,21 @@ import { AsyncResource } from 'node:async_hooks';
 import type { CanActivate, ExecutionContext, NestInterceptor, PipeTransform, Type } from '@nestjs/common';
 import { defer, isObservable, lastValueFrom, mergeMap, of, type Observable } from 'rxjs';
 import { hasCode, messageOf, NonRetryableError } from '../base/errors.js';
+import { lastValueOf } from '../worker/last-value.js';
+import type { TaskExecutionContext } from './execution-context.js';
 
 /** Throws unless every guard lets the attempt through. A refusal is final; a guard that breaks is tried again. */
 export async function checkGuards(guards: CanActivate[], context: ExecutionContext): Promise<void> {
   for (const guard of guards) {
     const refusal = `${guard.constructor.name} refused the job`;
-    let allowed: boolean;
+    let allowed: unknown;
     try {
-      allowed = await lastValueFrom(observe(() => guard.canActivate(context)) as Observable<boolean>, {
-        defaultValue: false,
-      });
+      allowed = await lastValueFrom(
+        observe(() => guard.canActivate(context)),
+        {
+          defaultValue: false,
+        },
+      );
     } catch (error) {
       throw isRefusal(error) ? new NonRetryableError(`${refusal}: ${reasonOf(error)}`, { cause: error }) : error;
     }
@@ -37,16 +42,29 @@ export async function applyPipes(pipes: PipeTransform[], args: unknown[], types:
   return piped;
 }
 
-/** Runs `call` inside the interceptors, the first outermost. */
+/**
+ * Runs a handler inside the interceptors, the first outermost. It gives a promise because the worker unsubscribes from
+ * an Observable at an abort, and would take a handler that is still cleaning up for one that has returned.
+ */
 export function intercept(
-  [interceptor, ...inner]: NestInterceptor[],
-  context: ExecutionContext,
-  call: () => unknown,
-): Observable<unknown> {
-  if (!interceptor) return observe(call);
-  // An interceptor may call `handle()` inside an AsyncLocalStorage, and leave the subscribing to us.
-  const handle = () => defer(AsyncResource.bind(() => intercept(inner, context, call)));
-  return observe(() => interceptor.intercept(context, { handle }));
+  interceptors: NestInterceptor[],
+  context: TaskExecutionContext,
+  handler: () => unknown,
+): Promise<unknown> {
+  async function callHandler() {
+    const returned = await handler();
+    return isObservable(returned) ? lastValueOf(returned, context.job.signal) : returned;
+  }
+
+  function enter(depth: number): Observable<unknown> {
+    const interceptor = interceptors[depth];
+    if (!interceptor) return defer(callHandler);
+    // An interceptor may call `handle()` inside an AsyncLocalStorage, and leave the subscribing to us.
+    const handle = () => defer(AsyncResource.bind(() => enter(depth + 1)));
+    return observe(() => interceptor.intercept(context, { handle }));
+  }
+
+  return lastValueFrom(enter(0), { defaultValue: undefined });
 }
 
 /** Whatever `call` gives, be it a value, a promise or an Observable, as an Observable. */

@@ -10,7 +10,7 @@ export class TaskExecutionContext implements ExecutionContext {
     private readonly type: Type,
     private readonly handler: Function,
     private readonly args: unknown[],
-    private readonly job: Job,
+    readonly job: Job,
   ) {}
 
   getType<T extends string = ContextType>(): T {

@@ -17,6 +17,7 @@ import { FlexiqError } from '../base/errors.js';
 import { Engine } from '../engine/engine.js';
 import type { Settings } from '../engine/settings.js';
 import { currentJob } from '../worker/current-job.js';
+import type { Handler } from '../worker/task-registry.js';
 import type { TaskOptions } from '../workflow/plan.js';
 import { applyPipes, checkGuards, intercept } from './enhancers.js';
 import { TaskExecutionContext } from './execution-context.js';
@@ -24,7 +25,6 @@ import { Instances, isSingleton, type Resolver } from './instances.js';
 import { describeTask, discoverTasks, type DecoratedTask } from './task-discovery.js';
 import { SETTINGS } from './tokens.js';
 
-type Handler = (...args: unknown[]) => unknown;
 type Methods = Record<string | symbol, Handler>;
 
 /** What `ExecutionContext.getClass()` gives for a task that belongs to no class. */
