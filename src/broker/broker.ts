@@ -4,6 +4,9 @@ export type Address = 'reports' | `jobs.${string}`;
 /** A broadcast subject. Its messages reach whoever listens at that moment, and are not kept. */
 export type Topic = 'cancelled' | 'ended' | `worker.${string}`;
 
+/** What a quorum queue grants at most. */
+export const MAX_PREFETCH = 2_000;
+
 export interface Delivery {
   body: Buffer;
   /** It went to a consumer before, and that consumer vanished without acknowledging it. */
@@ -13,7 +16,7 @@ export interface Delivery {
 }
 
 export interface Subscription {
-  /** Whether the broker has accepted this subscription on a channel that is still open. Pausing does not change it. */
+  /** Whether the broker has accepted this subscription on a channel that is still open. */
   readonly live: boolean;
   /** Settles once the first try at subscribing has succeeded or failed. Later tries follow by themselves. */
   readonly ready: Promise<void>;
@@ -22,14 +25,12 @@ export interface Subscription {
 }
 
 export interface Consumer extends Subscription {
-  /**
-   * Lets `count` deliveries be unacknowledged at once, not counting those from before the change; 0 pauses.
-   * Cheap to call often: only the latest value is applied. Resolves once it holds, or the channel is gone.
-   */
-  setPrefetch(count: number): Promise<void>;
+  /** Resolves once no more deliveries can come, ever. Those that came before can still be acknowledged. */
+  stopDeliveries(): Promise<void>;
 }
 
 export interface ConsumeOptions {
+  /** How many deliveries may be unacknowledged at once, up to `MAX_PREFETCH`. */
   prefetch: number;
   onDelivery(delivery: Delivery): void;
   /** Awaited before each subscription on a new channel, the first included. If it rejects, the try is repeated. */

@@ -8,9 +8,7 @@ interface Message {
   next?: Message;
 }
 
-export interface Receiver extends Pick<ConsumeOptions, 'onDelivery'> {
-  /** Replaced when the prefetch changes, so that an earlier delivery's ack frees nothing in the new one. */
-  window: { prefetch: number; used: number };
+export interface Receiver extends Pick<ConsumeOptions, 'prefetch' | 'onDelivery'> {
   unacknowledged: Set<Message>;
 }
 
@@ -49,7 +47,7 @@ export class InProcessQueue {
   }
 
   /** Delivers on a later turn of the event loop: in a microtask, a busy queue would starve timers and I/O. */
-  wake(): void {
+  private wake(): void {
     if (this.scheduled || !this.first) return;
     this.scheduled = true;
     setImmediate(() => this.deal());
@@ -61,7 +59,7 @@ export class InProcessQueue {
     // A set visits again what is added while it is iterated, so moving a served receiver to its end takes turns.
     for (const receiver of this.receivers) {
       if (!this.first || left === 0) return;
-      if (receiver.window.used >= receiver.window.prefetch) continue;
+      if (receiver.unacknowledged.size >= receiver.prefetch) continue;
       this.receivers.delete(receiver);
       this.receivers.add(receiver);
       left--;
@@ -75,15 +73,13 @@ export class InProcessQueue {
     message.next = undefined;
     this.waiting--;
 
-    const { window, unacknowledged } = receiver;
-    window.used++;
+    const { unacknowledged } = receiver;
     unacknowledged.add(message);
     receiver.onDelivery({
       body: message.body,
       redelivered: message.redelivered,
       ack: () => {
         if (!unacknowledged.delete(message)) return;
-        window.used--;
         message.onAck?.();
         this.wake();
       },

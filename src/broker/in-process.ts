@@ -42,7 +42,7 @@ export class InProcessBroker implements Broker {
   consume(address: Address, options: ConsumeOptions): Consumer {
     const queue = this.queue(address);
     const receiver: Receiver = {
-      window: { prefetch: options.prefetch, used: 0 },
+      prefetch: options.prefetch,
       unacknowledged: new Set(),
       onDelivery: (delivery) => options.onDelivery(delivery),
     };
@@ -52,9 +52,8 @@ export class InProcessBroker implements Broker {
       end: () => queue.detach(receiver),
     });
     return Object.assign(subscription, {
-      async setPrefetch(prefetch: number) {
-        if (prefetch !== receiver.window.prefetch) receiver.window = { prefetch, used: 0 };
-        queue.wake();
+      async stopDeliveries() {
+        receiver.prefetch = 0;
       },
     });
   }

@@ -63,7 +63,7 @@ export class WorkflowTracker {
   async stop(): Promise<void> {
     this.stopWatching?.();
     const finishing = async () => {
-      await Promise.all([this.consumer?.setPrefetch(0), this.sweep.stop(), this.retention?.stop()]);
+      await Promise.all([this.consumer?.stopDeliveries(), this.sweep.stop(), this.retention?.stop()]);
       await this.batches.drain();
     };
     await succeedsWithin(STOP_MS, finishing());

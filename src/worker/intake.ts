@@ -1,10 +1,12 @@
-import type { Consumer } from '../broker/broker.js';
+import { type Delivery, MAX_PREFETCH } from '../broker/broker.js';
 import type { Pack } from './pack.js';
 
 /** With every slot busy for this long, what waits here would be better off with another worker. */
 const STALL_MS = 500;
 /** A message for each slot, and one to follow it while the report on the first is made durable. */
 const PREFETCH_FACTOR = 2;
+/** Well within the broker's acknowledgement timeout. */
+const WITHHOLD_MS = 60_000;
 
 export interface IntakeHost {
   /** Resolves when the slot is free again. */
@@ -12,16 +14,26 @@ export interface IntakeHost {
   giveBack(pack: Pack): void;
 }
 
+/** The acknowledgement of one message. Both ways are safe to repeat. */
+export interface Receipt {
+  /** For a message that has been reported on: when the intake wants another in its place. */
+  ack(): void;
+  ackNow(): void;
+}
+
 /**
  * The slots of one queue. While jobs are quick it takes messages ahead, so that no slot waits for the network. Once
  * they prove slow it takes only as many as it has free slots, so that it holds nothing that another worker could run.
+ *
+ * It slows the broker by withholding the acknowledgements of messages that it has reported on, which are harmless if
+ * they come again. Pausing the consumer instead would make RabbitMQ redeliver what was on its way.
  */
 export class Intake {
-  consumer?: Consumer;
+  readonly prefetch: number;
   private waiting: Pack[] = [];
-  /** Sent to this worker alone, so there is no other to give them to. */
-  private readonly addressed = new WeakSet<Pack>();
   private running = 0;
+  private readonly unacknowledged = new Set<Delivery>();
+  private readonly withheld = new Set<Delivery>();
   private slow = false;
   private closed = false;
   private starting = false;
@@ -30,17 +42,26 @@ export class Intake {
   constructor(
     private readonly slots: number,
     private readonly host: IntakeHost,
-  ) {}
-
-  get prefetch(): number {
-    if (this.closed) return 0;
-    return this.slow ? this.slots - this.running : PREFETCH_FACTOR * this.slots;
+  ) {
+    this.prefetch = Math.min(PREFETCH_FACTOR * slots, MAX_PREFETCH);
   }
 
-  offer(pack: Pack, addressed: boolean): void {
-    if (addressed) this.addressed.add(pack);
+  receiptFor(delivery: Delivery): Receipt {
+    this.unacknowledged.add(delivery);
+    return {
+      ackNow: () => this.acknowledge(delivery),
+      ack: () => {
+        if (this.unacknowledged.has(delivery)) this.withheld.add(delivery);
+        this.invite();
+      },
+    };
+  }
+
+  offer(pack: Pack): void {
+    // One that was sent to this worker directly has no other to go to.
+    if (this.closed || (this.slow && this.freeSlots <= 0 && pack.receipt)) return this.host.giveBack(pack);
     this.waiting.push(pack);
-    this.update();
+    this.proceed();
   }
 
   giveBack(test: (pack: Pack) => boolean): void {
@@ -49,17 +70,33 @@ export class Intake {
     for (const pack of leaving) this.host.giveBack(pack);
   }
 
-  /** Resolves once no more messages can come. */
-  async close(): Promise<void> {
+  close(): void {
     this.closed = true;
+    this.slow = false;
     clearTimeout(this.stall);
     this.giveBack(() => true);
-    await this.consumer?.setPrefetch(0);
+    this.invite();
   }
 
-  private update(): void {
+  private get freeSlots(): number {
+    return this.slots - this.running - this.waiting.length;
+  }
+
+  private invite(): void {
+    for (const delivery of this.withheld) {
+      if (this.slow && this.prefetch - this.unacknowledged.size >= this.freeSlots) return;
+      this.acknowledge(delivery);
+    }
+  }
+
+  private acknowledge(delivery: Delivery): void {
+    this.unacknowledged.delete(delivery);
+    this.withheld.delete(delivery);
+    delivery.ack();
+  }
+
+  private proceed(): void {
     if (this.closed) return;
-    void this.consumer?.setPrefetch(this.prefetch);
     if (this.running === this.slots) this.stall ??= setTimeout(() => this.onStall(), STALL_MS);
     else if (this.waiting.length > 0 && !this.starting) {
       // One start to a turn of the event loop, so that heartbeats and reports get out between handlers that block it.
@@ -73,19 +110,20 @@ export class Intake {
     const pack = this.waiting.shift();
     if (!pack) return;
     this.running++;
-    this.update();
+    this.proceed();
     await this.host.run(pack);
     this.running--;
     if (pack.elapsedMs < STALL_MS) this.slow = false;
     clearTimeout(this.stall);
     this.stall = undefined;
-    this.update();
+    this.invite();
+    this.proceed();
   }
 
   private onStall(): void {
-    this.stall = undefined;
     this.slow = true;
-    void this.consumer?.setPrefetch(0);
-    this.giveBack((pack) => !this.addressed.has(pack));
+    for (const delivery of this.withheld) this.acknowledge(delivery);
+    this.giveBack((pack) => pack.receipt !== undefined);
+    this.stall = setTimeout(() => this.onStall(), WITHHOLD_MS);
   }
 }

@@ -5,6 +5,7 @@ import { FAILURE_MARK } from '../store/queries/nodes.js';
 import { INLINE_BYTES, stow } from '../store/stored-values.js';
 import type { AttemptPolicy } from '../workflow/precedence.js';
 import { Attempt, type AttemptHost } from './attempt.js';
+import type { Receipt } from './intake.js';
 import type { LargeValues } from './large-values.js';
 import { encodeResult, judgeFailure } from './outcomes.js';
 import type { Handler } from './task-registry.js';
@@ -37,8 +38,8 @@ export class Pack implements AttemptHost {
   constructor(
     readonly message: JobsMessage,
     private readonly host: PackHost,
-    /** Lets the broker forget the message. */
-    readonly ack: () => void,
+    /** Absent for a message that was sent to this worker directly. */
+    readonly receipt?: Receipt,
   ) {}
 
   get elapsedMs(): number {

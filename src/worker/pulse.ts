@@ -38,10 +38,10 @@ export class Pulse {
     this.loop.wake();
   }
 
-  hold(pack: Pack, fromQueue: boolean): void {
+  hold(pack: Pack): void {
     const { id, queue, sentAt } = pack.message;
     this.held.set(id, pack);
-    if (fromQueue && sentAt > (this.reached.get(queue) ?? 0)) this.reached.set(queue, sentAt);
+    if (pack.receipt && sentAt > (this.reached.get(queue) ?? 0)) this.reached.set(queue, sentAt);
     this.soon();
   }
 
@@ -69,7 +69,7 @@ export class Pulse {
       }),
     };
     await this.broker.send('reports', reportMessages.write({ heartbeat }));
-    for (const pack of leased) if (pack.attempt) pack.ack();
+    for (const pack of leased) if (pack.attempt) pack.receipt?.ackNow();
   }
 
   stop(): Promise<void> {

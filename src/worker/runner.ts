@@ -30,7 +30,6 @@ export class Runner implements IntakeHost {
   /** Each pack that has a slot, and when it will have left it. */
   private readonly active = new Map<Pack, Promise<void>>();
   private readonly packHost: PackHost;
-  private draining = false;
 
   constructor(private readonly parts: RunnerParts) {
     this.packHost = {
@@ -53,17 +52,17 @@ export class Runner implements IntakeHost {
   /** @param delivery Absent for a message that was sent to this worker directly. */
   receive(message: JobsMessage, delivery?: Delivery): void {
     const { tasks, pulse, reporter } = this.parts;
-    const ack = () => delivery?.ack();
-    if (pulse.held.has(message.id)) return ack();
+    const intake = this.intakes.get(message.queue);
+    if (!intake || pulse.held.has(message.id)) return delivery?.ack();
     if (delivery?.redelivered) {
       // Its last holder may be running it still, or may have died of it. Only the tracker can tell.
-      return void reporter.send({ redelivered: [{ id: message.id, runId: message.runId }] }).then(ack, () => {});
+      const reported = reporter.send({ redelivered: [{ id: message.id, runId: message.runId }] });
+      return void reported.then(delivery.ack.bind(delivery), () => {});
     }
-    const pack = new Pack(message, this.packHost, ack);
-    pulse.hold(pack, delivery !== undefined);
-    const intake = this.intakes.get(message.queue);
-    if (!intake || this.draining || !tasks.has(message.task) || this.cancellations.has(message)) this.giveBack(pack);
-    else intake.offer(pack, delivery === undefined);
+    const pack = new Pack(message, this.packHost, delivery && intake.receiptFor(delivery));
+    pulse.hold(pack);
+    if (!tasks.has(message.task) || this.cancellations.has(message)) this.giveBack(pack);
+    else intake.offer(pack);
   }
 
   async run(pack: Pack): Promise<void> {
@@ -84,7 +83,7 @@ export class Runner implements IntakeHost {
   giveBack(pack: Pack): void {
     const { reporter, pulse } = this.parts;
     const release = () => {
-      pack.ack();
+      pack.receipt?.ack();
       pulse.held.delete(pack.message.id);
     };
     reporter.send({ packs: [pack.report()] }).then(release, () => {});
@@ -97,7 +96,7 @@ export class Runner implements IntakeHost {
 
   /** Lets running jobs finish for `graceMs`, and hands back the rest. */
   async drain(graceMs: number): Promise<void> {
-    this.draining = true;
+    for (const intake of this.intakes.values()) intake.close();
     for (const pack of this.active.keys()) pack.close();
     await succeedsWithin(graceMs, Promise.all(this.active.values()));
     for (const pack of this.active.keys()) {

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { succeedsWithin } from '../base/within.js';
-import type { Broker, Delivery, Subscription } from '../broker/broker.js';
+import type { Broker, Consumer, Delivery, Subscription } from '../broker/broker.js';
 import { cancelledMessages, jobsMessages, logUnreadable } from '../broker/messages.js';
 import type { Database } from '../store/database.js';
 import { DEFAULT_QUEUE } from '../workflow/precedence.js';
@@ -32,6 +32,7 @@ export class Worker {
   private readonly pulse: Pulse;
   private readonly reporter: Reporter;
   private readonly runner: Runner;
+  private readonly consumers: Consumer[] = [];
   private control?: Subscription;
   private stopWatching?: () => void;
 
@@ -64,7 +65,7 @@ export class Worker {
     const { pulse, runner } = this;
     this.tasks.onChange = undefined;
     if (this.control) pulse.offer(profileOf([], []));
-    const paused = Promise.all([...runner.intakes.values()].map((intake) => intake.close()));
+    const paused = Promise.all(this.consumers.map((consumer) => consumer.stopDeliveries()));
     await runner.drain(this.settings.shutdownGraceMs);
     const flush = async () => {
       await Promise.all([paused, pulse.stop()]);
@@ -106,7 +107,7 @@ export class Worker {
 
   private serve(queue: string, slots: number): void {
     const intake = this.runner.addQueue(queue, slots);
-    intake.consumer = this.broker.consume(`jobs.${queue}`, {
+    const consumer = this.broker.consume(`jobs.${queue}`, {
       prefetch: intake.prefetch,
       onDelivery: (delivery) => this.receiveJobs(delivery, queue),
       // Listen, then look up what was missed, and only then consume: no cancellation can fall between.
@@ -116,6 +117,7 @@ export class Worker {
         this.pulse.soon(0);
       },
     });
+    this.consumers.push(consumer);
   }
 
   private async catchUp(): Promise<void> {
@@ -138,8 +140,7 @@ export class Worker {
   }
 
   private subscriptions(): Subscription[] {
-    const consumers = [...this.runner.intakes.values()].map(({ consumer }) => consumer!);
-    return this.control ? [this.control, ...consumers] : [];
+    return this.control ? [this.control, ...this.consumers] : [];
   }
 }
 

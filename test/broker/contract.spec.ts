@@ -81,41 +81,15 @@ function keepsTheContract() {
     expect(consumer.live).toBe(true);
   });
 
-  it('starts paused with a prefetch of 0, and does not count earlier deliveries after a change', async () => {
-    await sendAll(broker, 'jobs.a', numbered(10));
-    const { deliveries, consumer } = await hold(broker, 'jobs.a', 0);
-    await waitingBecomes(10);
-    expect(consumer.live).toBe(true);
-
-    await consumer.setPrefetch(2);
-    await until(() => deliveries.length === 2);
-    await consumer.setPrefetch(3);
-    await until(() => deliveries.length === 5);
-    await consumer.setPrefetch(0);
-    for (const delivery of deliveries) delivery.ack();
-    await consumer.close();
-    await waitingBecomes(5);
-    expect(deliveries).toHaveLength(5);
-  });
-
-  it('applies only the latest of many prefetches', async () => {
-    await sendAll(broker, 'jobs.a', numbered(10));
-    const { deliveries, consumer } = await hold(broker, 'jobs.a', 0);
-    await Promise.all([9, 0, 7, 2].map((count) => consumer.setPrefetch(count)));
-    await until(() => deliveries.length === 2);
-    await waitingBecomes(8);
-  });
-
-  it('delivers each message of a backlog once, and as new, while the prefetch keeps changing', async () => {
+  it('stops deliveries under a backlog without marking any as redelivered, and still takes acks', async () => {
     await sendAll(broker, 'jobs.a', numbered(3_000));
     const deliveries = [];
-    const consumer = broker.consume('jobs.a', {
-      prefetch: 5,
-      onDelivery: (each) => (deliveries.push(each), each.ack()),
-    });
-    for (let turn = 0; deliveries.length < 3_000; turn++) {
-      await consumer.setPrefetch([20, 0, 50][turn % 3]);
-      await new Promise(setImmediate);
+    while (deliveries.length < 3_000) {
+      const before = deliveries.length;
+      const onDelivery = (each) => (deliveries.push(each), each.ack());
+      const consumer = broker.consume('jobs.a', { prefetch: 20, onDelivery });
+      await until(() => deliveries.length >= Math.min(before + 500, 3_000), { intervalMs: 1 });
+      await consumer.stopDeliveries();
     }
     expect(texts(deliveries).sort()).toEqual(numbered(3_000).sort());
     expect(deliveries.filter(({ redelivered }) => redelivered).length).toBe(0);
@@ -129,13 +103,13 @@ function keepsTheContract() {
   });
 
   it.each([
-    ['consuming', 2_000],
-    ['paused', 0],
-  ])('redelivers only what was unacknowledged when a %s consumer closed', async (_, prefetch) => {
+    ['consuming', false],
+    ['stopped', true],
+  ])('redelivers only what was unacknowledged when a %s consumer closed', async (_, stopped) => {
     await sendAll(broker, 'jobs.a', numbered(2_000));
     const first = await hold(broker, 'jobs.a', 2_000);
     await until(() => first.deliveries.length === 2_000);
-    await first.consumer.setPrefetch(prefetch);
+    if (stopped) await first.consumer.stopDeliveries();
     for (const delivery of first.deliveries.slice(2)) delivery.ack();
     await first.consumer.close();
     first.deliveries[0].ack();

@@ -53,7 +53,7 @@ describeWith('servers')('the RabbitMQ broker', () => {
   it('resumes everything after an outage, which it logs once and without the password', async () => {
     await connect([proxy.url]);
     let prepared = 0;
-    const { consumer, deliveries } = await hold(broker, 'jobs.a', 5, { prepare: async () => prepared++ });
+    const { consumer, deliveries } = await hold(broker, 'jobs.a', 1, { prepare: async () => prepared++ });
     const heard = await overhear(broker, ['ended']);
     await sendAll(broker, 'jobs.a', ['held']);
     await until(() => deliveries.length === 1);
@@ -61,7 +61,6 @@ describeWith('servers')('the RabbitMQ broker', () => {
     proxy.refuse();
     await until(() => !broker.available && !consumer.live && !heard.subscription.live);
     await expect(sendAll(broker, 'jobs.a', ['refused'])).rejects.toMatchObject(UNAVAILABLE);
-    await consumer.setPrefetch(1);
     proxy.restore();
     await until(() => broker.available && deliveries.length === 2 && heard.starts === 2);
 
@@ -137,7 +136,7 @@ describeWith('servers')('the RabbitMQ broker', () => {
   it('consumes again from a queue that was deleted', async () => {
     await connect([proxy.url]);
     let prepared = 0;
-    const { deliveries } = await hold(broker, 'jobs.a', 5, { prepare: async () => prepared++ });
+    const { deliveries } = await hold(broker, 'jobs.a', 1, { prepare: async () => prepared++ });
     await onServer((channel) => channel.deleteQueue(`${namespace}.jobs.a`));
     await until(() => prepared === 2);
     await sendAll(broker, 'jobs.a', ['job']);

@@ -1,6 +1,9 @@
 import type { ChannelModel } from 'amqplib';
+import { succeedsWithin } from '../../base/within.js';
 import type { Cluster } from './cluster.js';
-import { farewell } from './farewell.js';
+
+/** How long an orderly close may take: a silent or blocking server never answers. */
+export const FAREWELL_MS = 1_000;
 
 /** One connection, opened when a channel needs it and again after it is lost. */
 export class Connection {
@@ -24,7 +27,7 @@ export class Connection {
 
   async close(): Promise<void> {
     this.closed = true;
-    if (this.model) await farewell(this.model.close());
+    if (this.model) await succeedsWithin(FAREWELL_MS, this.model.close());
     this.socket?.abort();
   }
 

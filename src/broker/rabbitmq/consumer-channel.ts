@@ -8,46 +8,33 @@ const ACKS_IN_FLIGHT = 32;
 const ACK_LINGER_MS = 250;
 /** Bounds the wait on a queue that has messages and does not deliver them. */
 const QUIET_TIMEOUT_MS = 500;
+const CONSUMER_TAG = 'flexiq';
 
-/** One consumer as the server knows it. */
-interface Window {
-  tag: string;
-  prefetch: number;
-  unacknowledged: number;
-}
-
-/** Consumes one quorum queue on one channel, and ends with that channel. Call its async methods one at a time. */
+/** Consumes one quorum queue on one channel, and ends with that channel. */
 export class ConsumerChannel {
-  /** Absent while paused. */
-  private window?: Window;
-  private windows = 0;
-  private readonly heldAcks: ConsumeMessage[] = [];
+  private unacknowledged = 0;
+  /** Present while the consumer is being cancelled. */
+  private heldAcks?: ConsumeMessage[];
+  private cancelled?: Promise<void>;
   private readonly burst = { acks: 0, endedAt: 0 };
 
   constructor(
     private readonly channel: Channel,
     private readonly queue: string,
-    private readonly wantedPrefetch: () => number,
+    private readonly prefetch: number,
     private readonly onDelivery: (delivery: Delivery) => void,
   ) {
     // amqplib would close the channel on a delivery for a consumer that it has just seen cancelled.
     channel.removeAllListeners('delivery').on('delivery', (message) => this.deliver(message));
   }
 
-  /** A prefetch is fixed when its consumer starts, and quorum queues refuse the channel-wide kind that is not. */
-  async applyPrefetch(): Promise<void> {
-    if (this.window && this.outdated) {
-      await this.untilQuiet(this.window);
-      await this.channel.cancel(this.window.tag);
-      this.window = undefined;
-    }
-    for (const message of this.heldAcks.splice(0)) this.sendAck(message);
+  async start(): Promise<void> {
+    await this.channel.prefetch(this.prefetch);
+    if (!this.cancelled) await this.channel.consume(this.queue, () => {}, { consumerTag: CONSUMER_TAG });
+  }
 
-    const prefetch = this.wantedPrefetch();
-    if (this.window || prefetch === 0) return;
-    await this.channel.prefetch(prefetch);
-    this.window = { tag: `flexiq-${++this.windows}`, prefetch, unacknowledged: 0 };
-    await this.channel.consume(this.queue, () => {}, { consumerTag: this.window.tag });
+  cancel(): Promise<void> {
+    return (this.cancelled ??= this.cancelWhenQuiet());
   }
 
   async flushAcks(): Promise<void> {
@@ -57,24 +44,24 @@ export class ConsumerChannel {
     await sleep(ACK_LINGER_MS);
   }
 
-  private get outdated(): boolean {
-    return this.window !== undefined && this.window.prefetch !== this.wantedPrefetch();
-  }
-
   /**
    * The server requeues, as redelivered, whatever is on its way to a consumer that is cancelled. Nothing is on its way
    * once the window is full or the queue is empty, so acks are held back until one of those holds.
    * A message published to the empty queue during the cancel itself can still be caught; AMQP has no way around that.
    */
-  private async untilQuiet(window: Window): Promise<void> {
+  private async cancelWhenQuiet(): Promise<void> {
+    const held: ConsumeMessage[] = (this.heldAcks = []);
     const deadline = performance.now() + QUIET_TIMEOUT_MS;
-    while (window.unacknowledged < window.prefetch && performance.now() < deadline) {
-      if ((await this.channel.checkQueue(this.queue)).messageCount === 0) return;
+    while (this.unacknowledged < this.prefetch && performance.now() < deadline) {
+      if ((await this.channel.checkQueue(this.queue)).messageCount === 0) break;
     }
+    await this.channel.cancel(CONSUMER_TAG);
+    this.heldAcks = undefined;
+    for (const message of held) this.sendAck(message);
   }
 
   private deliver(message: ConsumeMessage): void {
-    if (message.fields.consumerTag === this.window?.tag) this.window.unacknowledged++;
+    this.unacknowledged++;
     let acknowledged = false;
     this.onDelivery({
       body: message.content,
@@ -82,14 +69,14 @@ export class ConsumerChannel {
       ack: () => {
         if (acknowledged) return;
         acknowledged = true;
-        if (this.outdated) this.heldAcks.push(message);
+        if (this.heldAcks) this.heldAcks.push(message);
         else this.sendAck(message);
       },
     });
   }
 
   private sendAck(message: ConsumeMessage): void {
-    if (message.fields.consumerTag === this.window?.tag) this.window.unacknowledged--;
+    this.unacknowledged--;
     const now = performance.now();
     this.burst.acks = now - this.burst.endedAt > ACK_LINGER_MS ? 1 : this.burst.acks + 1;
     this.burst.endedAt = now;

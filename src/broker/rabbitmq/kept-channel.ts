@@ -1,8 +1,8 @@
 import type { Channel, ChannelModel } from 'amqplib';
 import { Outage } from '../../base/outage.js';
+import { succeedsWithin } from '../../base/within.js';
 import type { Subscription } from '../broker.js';
-import type { Connection } from './connection.js';
-import { farewell } from './farewell.js';
+import { type Connection, FAREWELL_MS } from './connection.js';
 
 /** A channel that is replaced whenever it is lost, alone or with its connection. */
 export abstract class KeptChannel<C extends Channel = Channel> implements Subscription {
@@ -12,7 +12,7 @@ export abstract class KeptChannel<C extends Channel = Channel> implements Subscr
   private latest?: C;
   private readonly outage: Outage;
   private readonly stopping = new AbortController();
-  private closing?: Promise<void>;
+  private closing?: Promise<unknown>;
   private settleReady!: () => void;
 
   constructor(
@@ -54,10 +54,10 @@ export abstract class KeptChannel<C extends Channel = Channel> implements Subscr
     await this.closing;
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
     this.stopping.abort();
     this.settleReady();
-    return (this.closing ??= farewell(this.flushAndClose()));
+    await (this.closing ??= succeedsWithin(FAREWELL_MS, this.flushAndClose()));
   }
 
   private async flushAndClose(): Promise<void> {
