@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { CanActivate, ExecutionContext, NestInterceptor, PipeTransform, Type } from '@nestjs/common';
-import { defer, isObservable, lastValueFrom, mergeMap, of, type Observable } from 'rxjs';
+import { defer, isObservable, lastValueFrom, mergeMap, Observable, of } from 'rxjs';
 import { hasCode, messageOf, NonRetryableError } from '../base/errors.js';
 import { lastValueOf } from '../worker/last-value.js';
 import type { TaskExecutionContext } from './execution-context.js';
@@ -60,7 +60,7 @@ export function intercept(
     const interceptor = interceptors[depth];
     if (!interceptor) return defer(callHandler);
     // An interceptor may call `handle()` inside an AsyncLocalStorage, and leave the subscribing to us.
-    const handle = () => defer(AsyncResource.bind(() => enter(depth + 1)));
+    const handle = () => new Observable(AsyncResource.bind((subscriber) => enter(depth + 1).subscribe(subscriber)));
     return observe(() => interceptor.intercept(context, { handle }));
   }
 
