@@ -52,7 +52,7 @@ export class Loop {
     clearTimeout(this.timer);
     if (this.dueAt === Infinity) return;
     const delayMs = Math.max(0, Math.ceil(this.dueAt - performance.now()));
-    this.timer = setTimeout(() => (this.round = this.runRound()), delayMs);
+    this.timer = setTimeout(() => void (this.round = this.runRound()), delayMs);
   }
 
   private async runRound(): Promise<void> {

@@ -40,9 +40,11 @@ export class Client {
     if (this.closed) throw closedError();
     const defaults = { queue, priority };
     const encoded = input === undefined ? undefined : encodeValue(input, this.limits.maxValueBytes, 'input');
-    const submission = prepareRun({ plan, defaults, idempotencyKey, delayMs, trace: null }, encoded);
     this.onSubmit?.(plan, defaults);
-    const runId = await (manager ? this.submitter.submitWith(manager, submission) : this.submitter.submit(submission));
+    const runId = await this.ledger.telemetry.traceSubmit(plan.name, (trace) => {
+      const submission = prepareRun({ plan, defaults, idempotencyKey, delayMs, trace }, encoded);
+      return manager ? this.submitter.submitWith(manager, submission) : this.submitter.submit(submission);
+    });
     return new WorkflowHandle(this, runId);
   }
 

@@ -96,7 +96,7 @@ export class NodeReader {
     });
   }
 
-  private async readChildren(step: OpenedStep, spans: Span[]): Promise<WorkflowNode[]> {
+  async readChildren(step: OpenedStep, spans: Span[]): Promise<WorkflowNode[]> {
     const describe = this.describer(step);
     const nodes: WorkflowNode[] = [];
     for (const part of inParts(spans)) {

@@ -43,7 +43,7 @@ export class Submitter {
     const transaction = await this.ledger.database.join(manager);
     if (!transaction) return this.submit(submission);
     const { result, nudge } = await this.ledger
-      .changeWithin(transaction, (changes) => createRuns(changes, [submission]))
+      .createWithin(transaction, (changes) => createRuns(changes, [submission]))
       .catch(explainForeignDatabase);
     // TypeORM tells only the subscribers of the caller's DataSource when a transaction ends, and those are not ours.
     const watch = setInterval(() => {

@@ -11,6 +11,7 @@ import { recoverAllJobs } from '../tracker/lost-jobs.js';
 import { WorkflowTracker } from '../tracker/workflow-tracker.js';
 import { TaskRegistry } from '../worker/task-registry.js';
 import { Worker } from '../worker/worker.js';
+import { readGauges } from './gauges.js';
 import { DEFAULT_CONCURRENCY } from './options.js';
 import { Rehearsal, REHEARSAL_RETRY_MS } from './rehearsal.js';
 import type { Settings } from './settings.js';
@@ -33,6 +34,7 @@ export class Engine {
   readonly ledger: Ledger;
   private readonly rehearsal?: Rehearsal;
   private roles?: { tracker?: WorkflowTracker; worker?: Worker };
+  private stopObserving?: () => void;
   /** Starts and stops take turns. */
   private lastTurn: Promise<unknown> = Promise.resolve();
   private closing?: Promise<void>;
@@ -56,7 +58,8 @@ export class Engine {
 
   /** After this the client works, with or without the broker. */
   async open(): Promise<void> {
-    const { database, outbox } = this.ledger;
+    const { database, outbox, telemetry } = this.ledger;
+    await telemetry.load();
     await (this.settings.migrations === 'run' ? migrate(database) : checkSchema(database));
     await this.broker.connect();
     outbox.open();
@@ -70,6 +73,7 @@ export class Engine {
       const tracker = this.settings.tracker ? new WorkflowTracker(this.ledger, this.settings) : undefined;
       const worker = this.createWorker(tracker);
       this.roles = { tracker, worker };
+      if (tracker) this.stopObserving = this.ledger.telemetry.observe(() => readGauges(this.client));
       await Promise.all([tracker?.start(), worker?.start()]);
     });
   }
@@ -79,6 +83,7 @@ export class Engine {
     return this.takeTurn(async () => {
       const { tracker, worker } = this.roles ?? {};
       this.roles = undefined;
+      this.stopObserving?.();
       await worker?.stop();
       await tracker?.stop();
     });
@@ -104,6 +109,7 @@ export class Engine {
     const settings = {
       ...worker,
       leaseMs,
+      telemetry: this.ledger.telemetry,
       defaultConcurrency: DEFAULT_CONCURRENCY,
       maxValueBytes: limits.maxValueBytes,
       maxRetryMs: this.rehearsal ? REHEARSAL_RETRY_MS : Infinity,

@@ -5,6 +5,7 @@ import {
   insertRanges,
   type LaneRow,
   type Range,
+  rangeOf,
   refreshLanes,
   type StepKey,
 } from '../store/queries/backlog.js';
@@ -41,7 +42,7 @@ export class BacklogEdits {
   }
 
   open(step: OpenedStep, readyAt: number): void {
-    const range = { first: 0, count: step.tally.width, readyAt, attempts: 0, interruptions: 0 };
+    const range = rangeOf({ first: 0, count: step.tally.width }, readyAt);
     this.edits.set(step.state, { step, added: [range], removed: [], fresh: true });
   }
 

@@ -30,6 +30,8 @@ export class Changes {
   constructor(
     readonly transaction: Transaction,
     readonly limits: Limits,
+    /** It only creates runs and sends no job, so no other transaction can be in its way. */
+    private readonly onlyCreates = false,
   ) {}
 
   /** Locks the trees of some runs and reads the runs. It may be called once. */
@@ -100,8 +102,8 @@ export class Changes {
   }
 
   /** One lock covers the backlog and what is in flight, so that trackers cannot together exceed a window or a cap. */
-  lockDispatch(): Promise<void> {
-    return (this.dispatchLock ??= lockNamespace(this.transaction, 'dispatch'));
+  async lockDispatch(): Promise<void> {
+    if (!this.onlyCreates) await (this.dispatchLock ??= lockNamespace(this.transaction, 'dispatch'));
   }
 
   async saveRuns(): Promise<void> {

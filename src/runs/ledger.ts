@@ -1,3 +1,4 @@
+import { Telemetry } from '../base/telemetry.js';
 import type { Broker } from '../broker/broker.js';
 import { reportMessages } from '../broker/messages.js';
 import { lostALock } from '../store/connection.js';
@@ -17,6 +18,7 @@ const LOCK_TRIES = 5;
 /** The one way in which runs change: some work, all that follows from it, one commit, and only then any message. */
 export class Ledger {
   readonly outbox: Outbox;
+  readonly telemetry = new Telemetry();
   /** Set while this process is a tracker: jobs then leave with the very transaction that makes them ready. */
   dispatch?: (changes: Changes) => Promise<void>;
   /** Told of the runs that end in this process, ahead of the broadcast. */
@@ -35,8 +37,12 @@ export class Ledger {
     for (let tries = 1; ; tries++) {
       try {
         const dispatch = this.broker.available ? this.dispatch : undefined;
-        const { result, announce } = await this.database.transaction((open) => this.apply(open, work, dispatch));
-        announce();
+        const [changes, result] = await this.database.transaction(async (transaction) => {
+          const open = new Changes(transaction, this.limits);
+          return [open, await this.apply(open, work, dispatch)] as const;
+        });
+        this.announce(changes);
+        if (!dispatch) this.nudge(changes.queues);
         return result;
       } catch (error) {
         if (!lostALock(error) || tries === LOCK_TRIES) throw error;
@@ -48,22 +54,22 @@ export class Ledger {
    * Creates runs in a caller's transaction. It takes no lock that a tracker could wait for, and announces nothing
    * that a rollback would make untrue: the sweep publishes the outbox. Call `nudge` once the transaction has ended.
    */
-  async changeWithin<Result>(transaction: Transaction, work: Work<Result>) {
-    const { result, changes } = await this.apply(transaction, work);
-    return { result, nudge: () => this.nudge(changes.queues) };
+  async createWithin<Result>(transaction: Transaction, work: Work<Result>) {
+    const changes = new Changes(transaction, this.limits, true);
+    return { result: await this.apply(changes, work), nudge: () => this.nudge(changes.queues) };
   }
 
-  private async apply<Result>(transaction: Transaction, work: Work<Result>, dispatch?: Ledger['dispatch']) {
-    const changes = new Changes(transaction, this.limits);
+  private async apply<Result>(changes: Changes, work: Work<Result>, dispatch?: Ledger['dispatch']): Promise<Result> {
     const result = await work(changes);
     await advance(changes);
     await Promise.all([changes.saveRuns(), this.outbox.write(changes), dispatch?.(changes) ?? this.shelve(changes)]);
-    const announce = () => {
-      if (changes.ended.length > 0) this.onEnded?.(changes.ended);
-      for (const effect of changes.afterCommit) effect();
-      if (!dispatch) this.nudge(changes.queues);
-    };
-    return { result, changes, announce };
+    return result;
+  }
+
+  private announce({ ended, afterCommit }: Changes): void {
+    if (ended.length > 0) this.onEnded?.(ended);
+    for (const effect of afterCommit) effect();
+    for (const { parentId, state } of ended) if (!parentId) this.telemetry.runEnded(state);
   }
 
   /** Leaves the jobs in the backlog, for a tracker to send. */

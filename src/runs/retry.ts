@@ -1,5 +1,5 @@
 import { FlexiqError } from '../base/errors.js';
-import { deleteRangesOfSteps, renewRanges } from '../store/queries/backlog.js';
+import { deleteRangesOfSteps, rangeOf, renewRanges } from '../store/queries/backlog.js';
 import { nodesKeyOf, reopenRetryableNodes } from '../store/queries/nodes.js';
 import { toSpans } from '../workflow/children.js';
 import { type OpenedStep, openedStep, type Run } from '../workflow/state.js';
@@ -52,6 +52,5 @@ async function resumeStep(changes: Changes, step: OpenedStep): Promise<void> {
   }
   const readyAt = changes.transaction.now();
   changes.backlog.touch(step);
-  for (const span of toSpans(indexes))
-    changes.backlog.requeue(step, { ...span, readyAt, attempts: 0, interruptions: 0 });
+  for (const span of toSpans(indexes)) changes.backlog.requeue(step, rangeOf(span, readyAt));
 }

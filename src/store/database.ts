@@ -39,7 +39,7 @@ export class Database implements Sql {
   private readonly direct = new WeakMap<pg.ClientBase, boolean>();
 
   constructor(
-    readonly dataSource: DataSource,
+    private readonly dataSource: { driver: Pick<DataSource['driver'], 'obtainMasterConnection'> },
     { namespace, label, idleTimeoutMs }: DatabaseOptions,
   ) {
     this.schema = pg.escapeIdentifier(namespace);

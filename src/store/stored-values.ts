@@ -119,6 +119,6 @@ export function referenceTo(reference: Reference): string {
   return REFERENCE_MARK + JSON.stringify(reference);
 }
 
-function referenceIn(text: string): Reference | undefined {
+export function referenceIn(text: string): Reference | undefined {
   return isReference(text) ? (JSON.parse(text.slice(REFERENCE_MARK.length)) as Reference) : undefined;
 }

@@ -12,7 +12,7 @@ import {
   takeDispatches,
 } from '../store/queries/dispatches.js';
 import { advanceClock, deleteAllWorkers, deleteSilentWorkers } from '../store/queries/workers.js';
-import { nodeNameOf } from '../workflow/children.js';
+import { nodeNameOf, sizeOf } from '../workflow/children.js';
 import { GUILTY, SUSPECT } from '../workflow/interruptions.js';
 import { pulseMs } from '../workflow/profile.js';
 import { openedStep } from '../workflow/state.js';
@@ -29,6 +29,7 @@ export async function recoverLostJobs(ledger: Ledger, tick: Tick, leaseMs: numbe
   const { database } = ledger;
   const advanced = await advanceClock(database, tick.at, pulseMs(leaseMs));
   if (!advanced) return;
+  ledger.telemetry.trackerLagged(advanced.lagMs);
   const leases = new Leases(advanced.clock, advanced.leases, tick, leaseMs);
   const dispatches = advanced.anyInFlight ? await readDispatches(database) : [];
   const verdicts = dispatches.map((dispatch) => ({ dispatch, id: dispatch.id, ...leases.judge(dispatch) }));
@@ -50,11 +51,13 @@ export async function recoverAllJobs(ledger: Ledger): Promise<void> {
 
 async function recover(ledger: Ledger, losses: Loss[]): Promise<void> {
   if (losses.length === 0) return;
-  const count = await ledger.change((changes) => takeBack(changes, losses));
+  const taken = await ledger.change((changes) => takeBack(changes, losses));
+  for (const { queue, count } of taken) ledger.telemetry.jobsLost(queue, count);
+  const count = sizeOf(taken);
   if (count > 0) new Logger('Flexiq').warn(`Took back ${count} job(s) that were lost with a worker or a message.`);
 }
 
-async function takeBack(changes: Changes, losses: Loss[]): Promise<number> {
+async function takeBack(changes: Changes, losses: Loss[]): Promise<Dispatch[]> {
   const { transaction } = changes;
   const tokens = losses.map(({ dispatch }) => dispatch);
   const interrupted = new Set(losses.filter((loss) => loss.interrupted).map(({ dispatch }) => dispatch.id));
@@ -77,7 +80,7 @@ async function takeBack(changes: Changes, losses: Loss[]): Promise<number> {
     .filter(({ limited }) => limited)
     .map(({ id, queue, startedAt }) => ({ queue, dispatchId: id, startedAt: startedAt ?? now }));
   await Promise.all([nodes.write(), insertStarts(transaction, starts)]);
-  return taken.reduce((jobs, { count }) => jobs + count, 0);
+  return taken;
 }
 
 function killedItsWorker(): FlexiqError {

@@ -8,6 +8,7 @@ import {
   type Start,
   takeDispatches,
 } from '../store/queries/dispatches.js';
+import { rangeOf } from '../store/queries/backlog.js';
 import { FAILURE_MARK } from '../store/queries/nodes.js';
 import { endOf, type Span } from '../workflow/children.js';
 import { type OpenedStep, openedStep } from '../workflow/state.js';
@@ -57,7 +58,7 @@ export function release(changes: Changes, step: OpenedStep | undefined, dispatch
   changes.stir(step.run);
   if (unfinished.count <= 0) return;
   const { attempts, interruptions } = dispatch.epoch === step.run.epoch ? dispatch : { attempts: 0, interruptions: 0 };
-  changes.backlog.requeue(step, { ...unfinished, readyAt: 0, attempts, interruptions });
+  changes.backlog.requeue(step, { ...unfinished, readyAt: 0, dueAt: dispatch.sentAt, attempts, interruptions });
 }
 
 /** Whether a dispatch's failures count: they do not once its step has been stopped, even if it has since resumed. */
@@ -99,7 +100,7 @@ function recordOutcomes(
     } else {
       const readyAt = changes.transaction.now() + retryInMs + 1;
       const spent = error ? attempts : report.attempts;
-      changes.backlog.requeue(step, { first: index, count: 1, readyAt, attempts: spent, interruptions: 0 });
+      changes.backlog.requeue(step, rangeOf({ first: index, count: 1 }, readyAt, spent));
       if (error) nodes.add(step, { index, status: 'pending', attempts, startedAt, completedAt: null, error });
     }
   }

@@ -17,6 +17,8 @@ export class Attempt {
   progress: number | null = null;
   /** Why it was aborted. */
   reason?: FlexiqError;
+  /** The handler has returned, so what fails now is the storing of its result. */
+  returned = false;
   private built?: Job;
   private controller?: AbortController;
   private giveUp?: (reason: FlexiqError) => void;

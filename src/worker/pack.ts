@@ -1,4 +1,5 @@
 import { type FlexiqError, toNodeError } from '../base/errors.js';
+import type { JobOutcome, Telemetry } from '../base/telemetry.js';
 import type { Failure, JobsMessage, PackReport } from '../broker/messages.js';
 import { decodeArguments } from '../runs/arguments.js';
 import { FAILURE_MARK } from '../store/queries/nodes.js';
@@ -15,6 +16,7 @@ const MAX_OUTCOMES_LENGTH = 4 * INLINE_BYTES;
 
 export interface PackHost {
   readonly values: LargeValues;
+  readonly telemetry: Telemetry;
   readonly maxValueBytes: number;
   /** The longest that a job is put off, whatever its backoff. */
   readonly maxRetryMs: number;
@@ -27,13 +29,17 @@ export interface PackHost {
 
 /** Runs the jobs of one message, one after another in one slot. Those that it does not get to go back unspent. */
 export class Pack implements AttemptHost {
-  /** The job that is running, from when its handler is about to be called. */
+  /** The job that is running. */
   attempt?: Attempt;
   private readonly outcomes: string[] = [];
   private outcomesLength = 0;
   private readonly times: number[] = [];
+  /** On the monotonic clock: when the first job started, and when the latest one ended. */
   private startedAt?: number;
+  private endedAt = 0;
   private closed = false;
+  /** What a streaming fan-in gets ahead of its other arguments. */
+  private stream?: AsyncIterable<unknown>;
 
   constructor(
     readonly message: JobsMessage,
@@ -48,41 +54,31 @@ export class Pack implements AttemptHost {
 
   /** @param announce Awaited before the first job, which by then shows as running. */
   async run(handler: Handler, policy: AttemptPolicy, announce?: () => Promise<void>): Promise<void> {
-    const { first, count, budgetMs, kind, batchSize, stream } = this.message;
+    const { first, count, budgetMs } = this.message;
     if (this.closed) return;
     let attempt = (this.attempt = new Attempt(this, first));
-    let { values } = this.message;
-    let results: AsyncIterable<unknown> | undefined;
+    let budget: NodeJS.Timeout | undefined;
     try {
-      if (announce) await announce();
-      if (values.length === 0) values = await this.host.values.readValues(this.message, attempt.signal);
-      if (stream) results = await this.host.values.openStream(this.message, attempt.signal);
+      await announce?.();
+      await this.fetchArguments(attempt);
+      if (this.closed) return;
+      this.start();
+      if (count > 1) budget = setTimeout(() => this.overrun(), budgetMs);
+      for (let index = first; index < first + count && !this.closed; index++) {
+        if (index > first) attempt = this.attempt = new Attempt(this, index);
+        try {
+          this.record('completed', await this.traceJob(attempt, handler, policy));
+        } catch (thrown) {
+          this.fail(attempt, thrown, policy);
+        }
+      }
     } catch (thrown) {
       this.start();
-      if (!this.closed) this.record(this.fail(attempt, thrown, policy, false));
-      this.close();
+      this.fail(attempt, thrown, policy);
+    } finally {
+      clearTimeout(budget);
+      this.attempt = undefined;
     }
-
-    this.start();
-    const budget = count > 1 ? setTimeout(() => this.overrun(), budgetMs) : undefined;
-    for (let offset = 0; offset < count && !this.closed; offset++) {
-      if (offset > 0) attempt = this.attempt = new Attempt(this, first + offset);
-      let returned = false;
-      try {
-        const args = decodeArguments(values, offset, kind, batchSize);
-        const batchItems = batchSize && (args[0] as unknown[]).length;
-        let result = attempt.call(handler, results ? [results, ...args] : args, policy.timeoutMs);
-        if (result instanceof Promise) result = await result;
-        returned = true;
-        const { text, chunks } = stow(this.message.rootId, encodeResult(result, this.host.maxValueBytes, batchItems));
-        if (chunks.length > 0) await this.host.values.write(chunks);
-        this.record(text);
-      } catch (thrown) {
-        if (attempt.reason?.code !== 'shutdown') this.record(this.fail(attempt, thrown, policy, returned));
-      }
-    }
-    clearTimeout(budget);
-    this.attempt = undefined;
   }
 
   /** Starts no more jobs. */
@@ -114,28 +110,61 @@ export class Pack implements AttemptHost {
     this.host.onProgress();
   }
 
+  private async fetchArguments(attempt: Attempt): Promise<void> {
+    const { message, host } = this;
+    if (message.values.length === 0) message.values = await host.values.readValues(message, attempt.signal);
+    if (message.stream) this.stream = await host.values.openStream(message, attempt.signal);
+  }
+
+  private traceJob(attempt: Attempt, handler: Handler, policy: AttemptPolicy): Promise<string> {
+    const { trace, task, queue, runId, attempts } = this.message;
+    if (!trace) return this.runJob(attempt, handler, policy);
+    const job = { task, queue, runId, nodeName: attempt.nodeName, attempt: attempts + 1 };
+    return this.host.telemetry.traceJob(trace, job, () => this.runJob(attempt, handler, policy));
+  }
+
+  /** Resolves to the stowed result. */
+  private async runJob(attempt: Attempt, handler: Handler, { timeoutMs }: AttemptPolicy): Promise<string> {
+    const { values, first, kind, batchSize, rootId } = this.message;
+    const args = decodeArguments(values, attempt.index - first, kind, batchSize);
+    const batchItems = batchSize && (args[0] as unknown[]).length;
+    const result = await attempt.call(handler, this.stream ? [this.stream, ...args] : args, timeoutMs);
+    attempt.returned = true;
+    const { text, chunks } = stow(rootId, encodeResult(result, this.host.maxValueBytes, batchItems));
+    if (chunks.length > 0) await this.host.values.write(chunks);
+    return text;
+  }
+
+  private fail({ nodeName, reason, returned }: Attempt, thrown: unknown, policy: AttemptPolicy): void {
+    const { message, host } = this;
+    const record = (outcome: JobOutcome, failure: Failure) =>
+      this.record(outcome, FAILURE_MARK + JSON.stringify(failure));
+    if (reason?.code === 'shutdown') return;
+    if (reason?.code === 'cancelled')
+      return record('cancelled', { error: toNodeError(reason, nodeName), retryInMs: 0 });
+
+    // A result that cannot be stored would be the same on another attempt.
+    const { error, retryInMs } = judgeFailure({ message, nodeName, thrown, permanent: returned }, policy);
+    if (retryInMs !== undefined) {
+      return record(error ? 'retried' : 'deferred', { error, retryInMs: Math.min(retryInMs, host.maxRetryMs) });
+    }
+    record('failed', { error });
+    if (message.kind === 'fanOut' && !message.tolerant) host.onFailFast(this);
+  }
+
   private start(): void {
-    if (this.startedAt !== undefined) return;
-    this.startedAt = performance.now();
+    this.endedAt = this.startedAt = performance.now();
     this.times.push(Date.now());
   }
 
-  private record(outcome: string): void {
-    this.outcomes.push(outcome);
+  private record(outcome: JobOutcome, text: string): void {
+    const now = performance.now();
+    this.host.telemetry.jobEnded(this.message, outcome, now - this.endedAt);
+    this.endedAt = now;
+    this.outcomes.push(text);
     this.times.push(Date.now());
-    this.outcomesLength += outcome.length;
-    if (this.outcomesLength > MAX_OUTCOMES_LENGTH || this.elapsedMs > this.message.budgetMs) this.close();
-  }
-
-  private fail({ nodeName, reason }: Attempt, thrown: unknown, policy: AttemptPolicy, permanent: boolean): string {
-    const { message } = this;
-    const failure: Failure =
-      reason?.code === 'cancelled'
-        ? { error: toNodeError(reason, nodeName), retryInMs: 0 }
-        : judgeFailure({ message, nodeName, thrown, permanent }, policy);
-    if (failure.retryInMs !== undefined) failure.retryInMs = Math.min(failure.retryInMs, this.host.maxRetryMs);
-    else if (message.kind === 'fanOut' && !message.tolerant) this.host.onFailFast(this);
-    return FAILURE_MARK + JSON.stringify(failure);
+    this.outcomesLength += text.length;
+    if (this.outcomesLength > MAX_OUTCOMES_LENGTH || now - this.startedAt! > this.message.budgetMs) this.close();
   }
 
   private overrun(): void {

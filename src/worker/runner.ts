@@ -1,4 +1,5 @@
 import { FlexiqError } from '../base/errors.js';
+import type { Telemetry } from '../base/telemetry.js';
 import { succeedsWithin } from '../base/within.js';
 import type { Delivery } from '../broker/broker.js';
 import type { Cancellation, JobsMessage } from '../broker/messages.js';
@@ -18,6 +19,7 @@ export interface RunnerParts {
   pulse: Pulse;
   reporter: Reporter;
   values: LargeValues;
+  telemetry: Telemetry;
   maxValueBytes: number;
   maxRetryMs: number;
 }

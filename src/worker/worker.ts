@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import type { Telemetry } from '../base/telemetry.js';
 import { succeedsWithin } from '../base/within.js';
 import type { Broker, Consumer, Delivery, Subscription } from '../broker/broker.js';
 import { cancelledMessages, jobsMessages, logUnreadable } from '../broker/messages.js';
@@ -24,6 +25,7 @@ export interface WorkerSettings {
   leaseMs: number;
   maxValueBytes: number;
   maxRetryMs: number;
+  telemetry: Telemetry;
 }
 
 /** Connects this process's tasks to the queues that it serves. One instance is started and stopped once. */

@@ -22,9 +22,12 @@ export class LaneEntity {
 export class RangeEntity {
   @PrimaryColumn('uuid', { name: 'run_id' }) runId!: string;
   @PrimaryColumn('int') step!: number;
+  /** Its place among the step's ranges, which moves to the back as it is served. It is not served before then. */
   @PrimaryColumn('timestamptz', { name: 'ready_at' }) readyAt!: Date;
   @PrimaryColumn('int') first!: number;
   @Column('int') count!: number;
+  /** When its jobs began to wait, for operators. */
+  @Column('timestamptz', { name: 'due_at' }) dueAt!: Date;
   /** Spent so far. */
   @Column('int') attempts!: number;
   /** How many times a worker was lost while it had these jobs. */

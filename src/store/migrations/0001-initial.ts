@@ -85,6 +85,7 @@ CREATE TABLE ${schema}.ranges (
   step int NOT NULL,
   first int NOT NULL,
   ready_at timestamptz NOT NULL,
+  due_at timestamptz NOT NULL,
   count int NOT NULL,
   attempts int NOT NULL,
   interruptions int NOT NULL,

@@ -11,6 +11,7 @@ export interface StepKey {
 
 export interface Range extends Span {
   readyAt: number;
+  dueAt: number;
   attempts: number;
   interruptions: number;
 }
@@ -31,7 +32,14 @@ export interface Head {
 }
 
 const KEY = { runId: 'uuid', step: 'int' } as const;
-const RANGE = { first: 'int', count: 'int', readyAt: 'time', attempts: 'int', interruptions: 'int' } as const;
+const RANGE = {
+  first: 'int',
+  count: 'int',
+  readyAt: 'time',
+  dueAt: 'time',
+  attempts: 'int',
+  interruptions: 'int',
+} as const;
 
 const STEPS = new Columns<StepKey>(KEY);
 const RANGES = new Columns<StepKey & Range>({ ...KEY, ...RANGE });
@@ -44,6 +52,11 @@ const LANES = new Columns<LaneRow>({
   priority: 'int',
   cap: 'int',
 });
+
+/** Jobs that are due at `dueAt` and have lost no worker. */
+export function rangeOf({ first, count }: Span, dueAt: number, attempts = 0): Range {
+  return { first, count, readyAt: dueAt, dueAt, attempts, interruptions: 0 };
+}
 
 export async function insertRanges(sql: Sql, ranges: (StepKey & Range)[]): Promise<void> {
   if (ranges.length === 0) return;
@@ -79,9 +92,10 @@ async function deleteOfSteps(sql: Sql, table: 'lanes' | 'ranges', steps: StepKey
 /** Gives the waiting jobs of some steps all their attempts back, and makes them due. */
 export async function renewRanges(sql: Sql, steps: StepKey[], now: number): Promise<void> {
   if (steps.length === 0) return;
+  const due = timestamp(STEPS.nextParameter);
   await sql.query(
     `UPDATE ${sql.schema}.ranges range
-     SET (attempts, interruptions, ready_at) = (0, 0, ${timestamp(STEPS.nextParameter)})
+     SET (attempts, interruptions, ready_at, due_at) = (0, 0, ${due}, ${due})
      FROM ${STEPS.given} given WHERE (range.run_id, range.step) = (given.run_id, given.step)`,
     [...STEPS.values(steps), now],
   );

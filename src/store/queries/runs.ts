@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { RUN_STATES, type Run, type RunState } from '../../workflow/state.js';
 import { Columns } from '../columns.js';
-import type { Sql } from '../sql.js';
+import { queryOne, type Sql } from '../sql.js';
 
 export interface NewRun extends Run {
   keyHash: string | null;
@@ -72,6 +72,11 @@ export async function findNotRunning(sql: Sql, ids: string[]): Promise<string[]>
     [ids],
   );
   return rows.map(({ id }) => id);
+}
+
+export async function countRunningRuns(sql: Sql): Promise<number> {
+  const text = `SELECT count(*) FROM ${sql.schema}.runs WHERE parent_id IS NULL AND state = 'running'`;
+  return (await queryOne<{ count: number }>(sql, text)).count;
 }
 
 export async function readInputs(sql: Sql, ids: string[]): Promise<Map<string, string | null>> {

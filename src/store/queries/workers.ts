@@ -93,10 +93,11 @@ export async function recordTasks(sql: Sql, tasks: WorkerProfile['tasks']): Prom
  */
 export async function advanceClock(sql: Sql, tickedAt: number, intervalMs: number) {
   const gap = `($1::float8 - ${millis('ticked_at')})`;
-  const [advanced] = await sql.query<{ clock: number; anyInFlight: boolean; leases: Lease[] }>(
+  const [advanced] = await sql.query<{ clock: number; lagMs: number; anyInFlight: boolean; leases: Lease[] }>(
     `UPDATE ${sql.schema}.clock SET now = now + least(greatest(${gap}, 0), 2 * $2::float8), ticked_at = ${timestamp('$1')}
      WHERE ${gap} NOT BETWEEN -60 * $2::float8 AND $2::float8 / 2
-     RETURNING now AS clock, EXISTS (SELECT FROM ${sql.schema}.dispatches) AS "anyInFlight", (
+     RETURNING now AS clock, greatest(${millis('now()')} - $1, 0) AS "lagMs",
+       EXISTS (SELECT FROM ${sql.schema}.dispatches) AS "anyInFlight", (
        SELECT coalesce(json_agg(worker), '[]')
        FROM (SELECT id, lease_ms AS "leaseMs", held, reached, heard FROM ${sql.schema}.workers) worker
      ) AS leases`,
