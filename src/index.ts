@@ -15,7 +15,7 @@ export type { FlexiqTasks, TaskHandler, TaskName } from './client/task-types.js'
 export type { RunStatus, WorkflowNode, WorkflowRun } from './client/views.js';
 export type { Workflows } from './client/workflows.js';
 export type { FlexiqOptions, QueueOptions, WorkerOptions } from './engine/options.js';
-export { FlexiqModule, type FlexiqOptionsFactory } from './nest/flexiq.module.js';
+export { FlexiqModule, type FlexiqAsyncOptions, type FlexiqOptionsFactory } from './nest/flexiq.module.js';
 export { FlexiqServer, type FlexiqServerStatus } from './nest/flexiq.server.js';
 export { FlexiqService } from './nest/flexiq.service.js';
 export { Task } from './nest/task.decorator.js';

@@ -1,35 +1,24 @@
-import { ConfigurableModuleBuilder, Global, Module, type DynamicModule } from '@nestjs/common';
-import { resolveSettings, type FlexiqOptions } from '../engine/options.js';
-import { openStorage } from '../engine/storage.js';
-import { dataSourceModule } from './data-source.module.js';
-import { EngineModule } from './engine.module.js';
-import { IntakeModule } from './intake.module.js';
-import { OPTIONS, SETTINGS, STORAGE } from './tokens.js';
+import { Module, type ConfigurableModuleAsyncOptions, type DynamicModule } from '@nestjs/common';
+import type { FlexiqOptions } from '../engine/options.js';
+import { FlexiqCoreModule } from './core.module.js';
 
 /** What the `useClass` or `useExisting` of `forRootAsync` implements. */
 export interface FlexiqOptionsFactory {
   createFlexiqOptions(): FlexiqOptions | Promise<FlexiqOptions>;
 }
 
-const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<FlexiqOptions>({ optionsInjectionToken: OPTIONS })
-  .setClassMethodName('forRoot')
-  .setFactoryMethodName('createFlexiqOptions')
-  .build();
+export type FlexiqAsyncOptions = ConfigurableModuleAsyncOptions<FlexiqOptions, keyof FlexiqOptionsFactory>;
 
 /** Import it once, with `forRoot` or `forRootAsync`. `FlexiqService` is then available in every module. */
-@Global()
-@Module({
-  // The engine follows its DataSource, so that Nest shuts it down first.
-  imports: [dataSourceModule, EngineModule, IntakeModule],
-  providers: [
-    { provide: SETTINGS, inject: [OPTIONS], useFactory: resolveSettings },
-    { provide: STORAGE, inject: [SETTINGS], useFactory: openStorage },
-  ],
-  exports: [SETTINGS, STORAGE],
-})
-export class FlexiqModule extends ConfigurableModuleClass {
+@Module({})
+export class FlexiqModule {
   /** With no `broker` and no `database`, runs the embedded engine. */
-  static override forRoot(options: FlexiqOptions = {}): DynamicModule {
-    return super.forRoot(options);
+  static forRoot(options: FlexiqOptions = {}): DynamicModule {
+    return { module: FlexiqModule, imports: [FlexiqCoreModule.register(options)] };
+  }
+
+  /** Takes the options from `useFactory`, `useClass` or `useExisting`. */
+  static forRootAsync(options: FlexiqAsyncOptions): DynamicModule {
+    return { module: FlexiqModule, imports: [FlexiqCoreModule.registerAsync(options)] };
   }
 }

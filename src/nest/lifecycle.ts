@@ -2,6 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { Engine } from '../engine/engine.js';
 import type { Settings } from '../engine/settings.js';
 import type { Storage } from '../engine/storage.js';
+import { closeEngine } from './engine.provider.js';
 import { TaskBinder } from './task-binder.js';
 import { SETTINGS, STORAGE } from './tokens.js';
 
@@ -57,13 +58,9 @@ export class Lifecycle {
     return this.engine.stop();
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
     this.phase = 'closing';
-    try {
-      await this.engine.close();
-    } finally {
-      await this.storage.close();
-    }
+    return closeEngine(this.engine, this.storage);
   }
 
   /** Nest runs no shutdown hook after a failed boot, which would leave connections and the directory lock behind. */

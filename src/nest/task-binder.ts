@@ -13,6 +13,7 @@ import {
   PIPES_METADATA,
 } from '@nestjs/common/constants.js';
 import { ContextIdFactory, DiscoveryService, ModuleRef, type ContextId } from '@nestjs/core';
+import { REQUEST_CONTEXT_ID } from '@nestjs/core/router/request/request-constants.js';
 import { FlexiqError } from '../base/errors.js';
 import { Engine } from '../engine/engine.js';
 import type { Settings } from '../engine/settings.js';
@@ -127,7 +128,7 @@ export class TaskBinder {
     return resolvers;
   }
 
-  /** A class that the app provides is used as provided. Any other is created in `FlexiqModule`. */
+  /** A class that the app provides is used as provided. Any other is created beside the options, to see their `imports`. */
   private resolveOptionInterceptors(): Promise<Resolver<NestInterceptor>[]> {
     if (this.optionInterceptors) return this.optionInterceptors;
     const providers = this.discovery.getProviders();
@@ -147,7 +148,11 @@ export class TaskBinder {
     const job = currentJob();
     let contextId: ContextId | undefined;
     return () => {
-      if (!contextId) this.moduleRef.registerRequestByContextId(job, (contextId = ContextIdFactory.create()));
+      if (contextId) return contextId;
+      contextId = ContextIdFactory.create();
+      // This is where `ContextIdFactory.getByRequest()` looks.
+      Object.defineProperty(job, REQUEST_CONTEXT_ID, { value: contextId });
+      this.moduleRef.registerRequestByContextId(job, contextId);
       return contextId;
     };
   }

@@ -1,11 +1,9 @@
-import { randomUUID } from 'node:crypto';
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Test } from '@nestjs/testing';
-import { connect } from 'amqplib';
 import { FlexiqModule, FlexiqService, type FlexiqOptions } from 'nestjs-flexiq';
 import { useTestEngine } from 'nestjs-flexiq/testing';
-import pg from 'pg';
+import { dropNamespace, freshNamespace } from '../support/namespace.js';
 
 export const QUIET = { logger: false, abortOnError: false } as const;
 
@@ -33,23 +31,12 @@ export async function startApp(metadata) {
 /** Options for the shared servers, in a namespace that is removed after the test. */
 export function serverOptions() {
   const options = {
-    namespace: `nest_${randomUUID().slice(0, 8)}`,
+    namespace: freshNamespace(),
     broker: { url: process.env.FLEXIQ_TEST_AMQP_URL! },
     database: { url: process.env.FLEXIQ_TEST_DATABASE_URL! },
   };
-  closeAfterTest({ close: () => removeNamespace(options) });
+  closeAfterTest({ close: () => dropNamespace(options.namespace) });
   return options;
-}
-
-async function removeNamespace({ namespace, broker, database }) {
-  const client = new pg.Client(database.url);
-  await client.connect();
-  await client.query(`DROP SCHEMA IF EXISTS ${namespace} CASCADE`).finally(() => client.end());
-  const connection = await connect(broker.url);
-  const channel = await connection.createChannel();
-  for (const queue of ['reports', 'jobs.default', 'listener']) await channel.deleteQueue(`${namespace}.${queue}`);
-  for (const exchange of ['jobs', 'control', 'events']) await channel.deleteExchange(`${namespace}.${exchange}`);
-  await connection.close();
 }
 
 /** A testing module on the test engine, with a quiet logger. `FlexiqModule` is its last import. */

@@ -1,6 +1,6 @@
 import { jest } from '@jest/globals';
 import { Controller, Inject, Injectable, Module, Scope } from '@nestjs/common';
-import { REQUEST } from '@nestjs/core';
+import { ContextIdFactory, ModuleRef, REQUEST } from '@nestjs/core';
 import { currentJob, FlexiqService, Task, type Job } from 'nestjs-flexiq';
 import { of } from 'rxjs';
 import { closeAfterTest, sharedApp, testModule } from './apps.js';
@@ -165,12 +165,17 @@ describe('a scoped provider', () => {
     constructor(
       private readonly unit: Unit,
       private readonly sibling: Sibling,
+      private readonly moduleRef: ModuleRef,
     ) {}
 
     @Task('secondTry') secondTry() {
       seen.push({ unit: this.unit.id, attempt: this.unit.job.attempt });
       if (currentJob().attempt === 1) throw new Error('Once more.');
       return this.sibling.unit === this.unit && this.unit.job === currentJob();
+    }
+
+    @Task('sameScope') async sameScope() {
+      return this.unit === (await this.moduleRef.resolve(Unit, ContextIdFactory.getByRequest(currentJob())));
     }
 
     @Task('nodeName') async nodeName() {
@@ -241,6 +246,10 @@ describe('a scoped provider', () => {
     expect((await shared.run('secondTry')).result).toBe(true);
     expect(seen.map(({ attempt }) => attempt)).toEqual([1, 2]);
     expect(seen[0]!.unit).not.toBe(seen[1]!.unit);
+  });
+
+  it('finds its scope again from the job', async () => {
+    expect((await shared.run('sameScope')).result).toBe(true);
   });
 
   it('keeps the scopes of concurrent jobs apart', async () => {

@@ -115,10 +115,12 @@ describeWith('servers')('the lifecycle', () => {
     it('takes submits from every shutdown hook, and leaves them to the next replica', async () => {
       const options = serverOptions();
       const runIds: string[] = [];
+      let closed = false;
       const app = await appWith(options, async (hook, queue) => {
-        if (SHUTDOWN_HOOKS.includes(hook)) runIds.push((await queue.enqueue('echo', [hook])).runId);
+        if (SHUTDOWN_HOOKS.includes(hook) && !closed) runIds.push((await queue.enqueue('echo', [hook])).runId);
       });
       await app.close();
+      closed = true;
 
       const { workflows } = (await startApp({ imports: [FlexiqModule.forRoot(options)], providers: [Echo] })).get(
         FlexiqService,
@@ -195,6 +197,12 @@ describeWith('servers')('the lifecycle', () => {
     }
   });
 
+  it('lets a feature module import the bare FlexiqModule', async () => {
+    const feature = rootModule({ imports: [FlexiqModule], providers: [Echo] });
+    const app = await startApp({ imports: [feature, FlexiqModule.forRoot(serverOptions())] });
+    expect((await (await app.get(FlexiqService).enqueue('echo', [1])).wait()).result).toBe(1);
+  });
+
   it('lends its entities to the app through a named DataSource', async () => {
     @Injectable()
     class Reports {
@@ -224,6 +232,11 @@ describe('a refused boot', () => {
 
     const queue = (await boot([Echo])).get(FlexiqService);
     expect((await (await queue.enqueue('echo', [1])).wait()).result).toBe(1);
+  });
+
+  it('says that the module is configured twice', async () => {
+    const configured = () => FlexiqModule.forRoot({ embedded: { directory: scratchDirectory('twice') } });
+    await expect(startApp({ imports: [configured(), nested(configured())] })).rejects.toThrow(/configured 2 times/);
   });
 
   it('names a wrong option', async () => {

@@ -1,8 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Controller } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { EventPattern, Payload, Transport, type AsyncMicroserviceOptions } from '@nestjs/microservices';
-import { FlexiqModule, FlexiqServer, FlexiqService, NonRetryableError, Task } from 'nestjs-flexiq';
+import {
+  Ctx,
+  EventPattern,
+  Payload,
+  Transport,
+  type AsyncMicroserviceOptions,
+  type RmqContext,
+} from '@nestjs/microservices';
+import { FlexiqModule, FlexiqServer, FlexiqService, NonRetryableError, Task, type RunEvent } from 'nestjs-flexiq';
 import { startProxy } from '../support/proxy.js';
 import { describeWith } from '../support/requirements.js';
 import { until } from '../support/until.js';
@@ -122,16 +129,20 @@ describeWith('servers')('run events', () => {
   it("reach @EventPattern in another app, on Nest's own RabbitMQ transport", async () => {
     const options = serverOptions();
     const received: Record<string, unknown> = {};
+    function receive(handler: string, run: RunEvent, context: RmqContext) {
+      received[handler] = run;
+      context.getChannelRef().ack(context.getMessage());
+    }
     @Controller()
     class RunEvents {
-      @EventPattern('flexiq.run.completed') completed(@Payload() run) {
-        received.completed = run;
+      @EventPattern('flexiq.run.completed') completed(@Payload() run, @Ctx() context) {
+        receive('completed', run, context);
       }
-      @EventPattern('flexiq.run.failed') failed(@Payload() run) {
-        received.failed = run;
+      @EventPattern('flexiq.run.failed') failed(@Payload() run, @Ctx() context) {
+        receive('failed', run, context);
       }
-      @EventPattern('flexiq.run.cancelled') cancelled(@Payload() run) {
-        received.cancelled = run;
+      @EventPattern('flexiq.run.cancelled') cancelled(@Payload() run, @Ctx() context) {
+        receive('cancelled', run, context);
       }
     }
     const listener = await NestFactory.createMicroservice(rootModule({ controllers: [RunEvents] }), {
@@ -142,6 +153,8 @@ describeWith('servers')('run events', () => {
         queue: `${options.namespace}.listener`,
         exchange: `${options.namespace}.events`,
         wildcards: true,
+        noAck: false,
+        queueOptions: { durable: true, autoDelete: true },
       },
     });
     await closeAfterTest(listener).listen();
