@@ -43,6 +43,8 @@ async function startProbedApp(overrides = {}) {
     const response = await fetch(`${url}/health/${path}`);
     return { code: response.status, ...((await response.json()) as any).details.flexiq };
   }
+  // A consumer's first try at a queue that is being created can fail, and boot does not wait for the second.
+  await until(async () => (await probe('ready')).code === 200);
   return { app, proxies, probe };
 }
 
@@ -63,7 +65,7 @@ describeWith('servers')('FlexiqHealthIndicator', () => {
     'is ready to submit with %j',
     async (options) => {
       const { probe } = await startProbedApp(options);
-      expect((await probe('ready')).code).toBe(200);
+      expect(await probe('ready')).toMatchObject({ code: 200, database: 'up', broker: 'up' });
     },
   );
 
