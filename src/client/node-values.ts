@@ -53,7 +53,7 @@ async function readStepResults(sql: Sql, steps: (OpenedStep | undefined)[], limi
   });
 }
 
-function findNode(run: Run, nodeName: string): { step?: OpenedStep; index?: number } {
+export function findNode(run: Run, nodeName: string): { step?: OpenedStep; index?: number } {
   const [, name = String(nodeName), digits] = /^(.+)\[(\d+)\]$/s.exec(nodeName) ?? [];
   const { position, step: planned } = findStep(run, name);
   const step = openedStep(run, position);

@@ -40,14 +40,14 @@ export class Submitter {
 
   /** Stores the run in the transaction that `manager` has open, if it has one. */
   async submitWith(manager: EntityManager, submission: Submission): Promise<string> {
-    const transaction = await this.ledger.database.join(manager);
-    if (!transaction) return this.submit(submission);
+    const runner = manager.queryRunner;
+    if (!runner?.isTransactionActive) return this.submit(submission);
     const { result, nudge } = await this.ledger
-      .createWithin(transaction, (changes) => createRuns(changes, [submission]))
+      .createWithin(runner, (changes) => createRuns(changes, [submission]))
       .catch(explainForeignDatabase);
     // TypeORM tells only the subscribers of the caller's DataSource when a transaction ends, and those are not ours.
     const watch = setInterval(() => {
-      if (manager.queryRunner!.isTransactionActive && !manager.queryRunner!.isReleased) return;
+      if (runner.isTransactionActive && !runner.isReleased) return;
       clearInterval(watch);
       nudge();
     }, TRANSACTION_WATCH_MS).unref();

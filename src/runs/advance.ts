@@ -30,7 +30,8 @@ async function moveSteps(changes: Changes, runs: Run[]): Promise<RunStep[]> {
 
   // Under this lock, no other tracker is about to send a job of a step that has just been stopped.
   const runIds = [...asking].map(({ id }) => id);
-  const [, dispatches] = await Promise.all([changes.lockDispatch(), readDispatches(changes.transaction, runIds)]);
+  changes.lockDispatch();
+  const dispatches = await readDispatches(changes.transaction, runIds);
   const busy = new Set(dispatches.map(({ runId, step }) => `${runId}/${step}`));
   const more = [...asking].flatMap((run) => moveStepsOf(changes, run, (step) => busy.has(`${run.id}/${step}`)));
   return [...opening, ...more];

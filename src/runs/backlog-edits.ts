@@ -77,7 +77,7 @@ export class BacklogEdits {
   }
 
   /** Returns the lanes that may now have jobs waiting. */
-  async write(transaction: Transaction, roster: Roster): Promise<LaneRow[]> {
+  write(transaction: Transaction, roster: Roster): LaneRow[] {
     const edits = [...this.edits.values()];
     this.edits.clear();
     const where = (test: (status: StepState['status']) => boolean) =>
@@ -86,13 +86,11 @@ export class BacklogEdits {
     const ranges = (which: 'added' | 'removed') =>
       edits.flatMap((edit) => edit[which].map((range) => ({ ...stepKeyOf(edit.step), ...range })));
     const lanes = where((status) => status === 'running').map(({ step }) => roster.laneOf(step));
-    await Promise.all([
-      deleteRanges(transaction, ranges('removed')),
-      insertRanges(transaction, ranges('added')),
-      deleteRangesOfSteps(transaction, keys(where((status) => status === 'completed'))),
-      deleteLanes(transaction, keys(where((status) => status !== 'running'))),
-      refreshLanes(transaction, lanes, transaction.now()),
-    ]);
+    deleteRanges(transaction, ranges('removed'));
+    insertRanges(transaction, ranges('added'));
+    deleteRangesOfSteps(transaction, keys(where((status) => status === 'completed')));
+    deleteLanes(transaction, keys(where((status) => status !== 'running')));
+    refreshLanes(transaction, lanes, transaction.now());
     return lanes;
   }
 }

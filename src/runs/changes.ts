@@ -25,13 +25,12 @@ export class Changes {
   readonly afterCommit: (() => void)[] = [];
   private readonly changed = new Set<Run>();
   private readonly stirred = new Set<Run>();
-  private dispatchLock?: Promise<void>;
 
   constructor(
     readonly transaction: Transaction,
     readonly limits: Limits,
-    /** It only creates runs and sends no job, so no other transaction can be in its way. */
-    private readonly onlyCreates = false,
+    /** Not if it only creates runs and sends no job, since no other transaction can then be in its way. */
+    private needsDispatchLock = true,
   ) {}
 
   /** Locks the trees of some runs and reads the runs. It may be called once. */
@@ -102,12 +101,13 @@ export class Changes {
   }
 
   /** One lock covers the backlog and what is in flight, so that trackers cannot together exceed a window or a cap. */
-  async lockDispatch(): Promise<void> {
-    if (!this.onlyCreates) await (this.dispatchLock ??= lockNamespace(this.transaction, 'dispatch'));
+  lockDispatch(): void {
+    if (this.needsDispatchLock) lockNamespace(this.transaction, 'dispatch');
+    this.needsDispatchLock = false;
   }
 
-  async saveRuns(): Promise<void> {
-    if (this.changed.size > 0) await updateLockedRuns(this.transaction, [...this.changed]);
+  saveRuns(): void {
+    if (this.changed.size > 0) updateLockedRuns(this.transaction, [...this.changed]);
   }
 }
 

@@ -57,7 +57,7 @@ export async function createRuns(changes: Changes, submissions: Submission[]): P
 
   const created = submissions.filter(({ id }) => inserted.has(id));
   const chunks = created.flatMap((submission) => submission.chunks);
-  await insertChunks(transaction, chunks);
+  insertChunks(transaction, chunks);
   for (const { id, delayMs } of created) if (delayMs) changes.notBefore.set(id, transaction.now() + delayMs);
   return Promise.all(
     runs.map(async (run, position) => {

@@ -1,9 +1,9 @@
+import type { QueryRunner } from 'typeorm';
 import { Telemetry } from '../base/telemetry.js';
 import type { Broker } from '../broker/broker.js';
 import { reportMessages } from '../broker/messages.js';
 import { lostALock } from '../store/connection.js';
 import type { Database } from '../store/database.js';
-import type { Transaction } from '../store/sql.js';
 import type { Limits } from '../workflow/plan.js';
 import type { Run } from '../workflow/state.js';
 import { advance } from './advance.js';
@@ -54,15 +54,19 @@ export class Ledger {
    * Creates runs in a caller's transaction. It takes no lock that a tracker could wait for, and announces nothing
    * that a rollback would make untrue: the sweep publishes the outbox. Call `nudge` once the transaction has ended.
    */
-  async createWithin<Result>(transaction: Transaction, work: Work<Result>) {
-    const changes = new Changes(transaction, this.limits, true);
-    return { result: await this.apply(changes, work), nudge: () => this.nudge(changes.queues) };
+  createWithin<Result>(runner: QueryRunner, work: Work<Result>): Promise<{ result: Result; nudge: () => void }> {
+    return this.database.join(runner, async (transaction) => {
+      const changes = new Changes(transaction, this.limits, false);
+      return { result: await this.apply(changes, work), nudge: () => this.nudge(changes.queues) };
+    });
   }
 
   private async apply<Result>(changes: Changes, work: Work<Result>, dispatch?: Ledger['dispatch']): Promise<Result> {
     const result = await work(changes);
     await advance(changes);
-    await Promise.all([changes.saveRuns(), this.outbox.write(changes), dispatch?.(changes) ?? this.shelve(changes)]);
+    changes.saveRuns();
+    this.outbox.write(changes);
+    await (dispatch?.(changes) ?? this.shelve(changes));
     return result;
   }
 
@@ -76,8 +80,9 @@ export class Ledger {
   private async shelve(changes: Changes): Promise<void> {
     const { backlog, transaction } = changes;
     if (backlog.isEmpty) return;
-    const [roster] = await Promise.all([this.rosters.at(transaction), backlog.isPrivate || changes.lockDispatch()]);
-    for (const { queue } of await backlog.write(transaction, roster)) changes.queues.add(queue);
+    const roster = await this.rosters.at(transaction);
+    if (!backlog.isPrivate) changes.lockDispatch();
+    for (const { queue } of backlog.write(transaction, roster)) changes.queues.add(queue);
   }
 
   /** Only a prompt: the sweep finds the work anyway. */

@@ -25,7 +25,7 @@ export async function openSteps(changes: Changes, steps: RunStep[]): Promise<voi
   if (fanOuts.length === 0) return;
   const sources = await readSources(changes, fanOuts);
   const chunks = fanOuts.flatMap((step, position) => expandFanOut(changes, step, sources[position]!));
-  await insertChunks(changes.transaction, chunks);
+  insertChunks(changes.transaction, chunks);
 }
 
 /** The one job of a step or a fan-in. Its arguments are read when it is sent. */

@@ -45,7 +45,7 @@ export class Outbox {
     this.tidying.start();
   }
 
-  async write({ transaction, cancelled, ended, afterCommit }: Changes): Promise<void> {
+  write({ transaction, cancelled, ended, afterCommit }: Changes): void {
     if (cancelled.length + ended.length === 0) return;
     const events = ended
       .filter(({ parentId }) => !parentId)
@@ -53,7 +53,7 @@ export class Outbox {
     const notices: Notices = { cancelled, ended: ended.map(({ id }) => id), events };
     const id = uuid();
     afterCommit.push(() => void this.publish(id, notices));
-    await insertNotices(transaction, id, notices, transaction.now() + GRACE_MS);
+    insertNotices(transaction, id, notices, transaction.now() + GRACE_MS);
   }
 
   /** Publishes what a process left when it died or lost the broker. Returns whether there may be more. */

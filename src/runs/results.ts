@@ -3,7 +3,7 @@ import { FlexiqError } from '../base/errors.js';
 import { UNDEFINED } from '../base/values.js';
 import { FAILURE_MARK, nodesKeyOf, readOutcomes } from '../store/queries/nodes.js';
 import { insertChunks } from '../store/queries/payloads.js';
-import type { Sql } from '../store/sql.js';
+import type { Sql, Transaction } from '../store/sql.js';
 import { deleted, isReference, joinItems, splitItems, stow, unstow } from '../store/stored-values.js';
 import { batchSizeOf, isTolerant, itemsOf } from '../workflow/children.js';
 import type { Limits } from '../workflow/plan.js';
@@ -50,13 +50,13 @@ export async function readResults(sql: Sql, steps: OpenedStep[]): Promise<string
 }
 
 /** Results in the form that a row holds. A large one that is stored already is not read. */
-export async function readStowedResults(sql: Sql, steps: OpenedStep[]): Promise<string[]> {
+export async function readStowedResults(sql: Transaction, steps: OpenedStep[]): Promise<string[]> {
   const results = await readResultsAsKept(sql, steps);
   const stowed = results.map((result, position) =>
     typeof result === 'string' ? { text: result, chunks: [] } : stow(steps[position]!.run.rootId, result),
   );
   const chunks = stowed.flatMap((value) => value.chunks);
-  await insertChunks(sql, chunks);
+  insertChunks(sql, chunks);
   return stowed.map(({ text }) => text);
 }
 

@@ -31,11 +31,9 @@ export async function reopenRuns(changes: Changes, runs: Run[]): Promise<void> {
   }
   for (const { run, position } of reset) run.steps[position] = { status: 'pending' };
   // Steps that have ended have no lanes, so no dispatcher is looking at these ranges.
-  await Promise.all([
-    deleteRangesOfSteps(changes.transaction, reset.map(stepKeyOf)),
-    renewRanges(changes.transaction, resumed.map(stepKeyOf), changes.transaction.now()),
-    ...resumed.map((step) => resumeStep(changes, step)),
-  ]);
+  deleteRangesOfSteps(changes.transaction, reset.map(stepKeyOf));
+  renewRanges(changes.transaction, resumed.map(stepKeyOf), changes.transaction.now());
+  await Promise.all(resumed.map((step) => resumeStep(changes, step)));
 }
 
 async function resumeStep(changes: Changes, step: OpenedStep): Promise<void> {

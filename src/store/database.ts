@@ -1,9 +1,10 @@
 import pg from 'pg';
-import type { DataSource, EntityManager } from 'typeorm';
+import type { DataSource, QueryRunner } from 'typeorm';
 import { hasCode } from '../base/errors.js';
 import { Outage } from '../base/outage.js';
 import { execute, lostALock, unavailable } from './connection.js';
-import { millis, type Sql, type Transaction } from './sql.js';
+import { queryOne, type Sql, type Transaction } from './sql.js';
+import { OpenTransaction } from './transaction.js';
 
 export interface DatabaseOptions {
   namespace: string;
@@ -29,14 +30,19 @@ const PLANNER = {
   jit: 'off',
 };
 
+const CLOCK = `date_part('epoch', clock_timestamp()) * 1000`;
+/** For this long, the last reading of the database's clock serves a new transaction until it has its own. */
+const CLOCK_FRESH_MS = 1_000;
+
 /** The module's DataSource, as the engine uses it: raw statements, pipelined, with nothing kept in the session. */
 export class Database implements Sql {
   readonly schema: string;
   private readonly outage: Outage;
   private readonly prologue: string;
   private readonly statementNames = new Map<string, string>();
-  /** Whether each connection is a server process of its own, where a prepared statement stays. */
-  private readonly direct = new WeakMap<pg.ClientBase, boolean>();
+  /** The connections that have a server process of their own, where a prepared statement stays. */
+  private readonly direct = new WeakSet<pg.Client>();
+  private clock = { readAt: -Infinity, offset: 0 };
 
   constructor(
     private readonly dataSource: { driver: Pick<DataSource['driver'], 'obtainMasterConnection'> },
@@ -50,7 +56,7 @@ export class Database implements Sql {
       lock_timeout: 2 * idleTimeoutMs,
     };
     const assignments = Object.entries(settings).map(([name, value]) => `set_config('${name}', '${value}', true)`);
-    this.prologue = `SELECT ${millis('clock_timestamp()')} - 1 AS now, pg_backend_pid() AS pid, ${assignments.join(', ')}`;
+    this.prologue = `SELECT ${CLOCK} AS now, pg_backend_pid() AS pid, ${assignments.join(' || ')}`;
   }
 
   query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
@@ -78,49 +84,61 @@ export class Database implements Sql {
     }
   }
 
-  /** The transaction that a caller has open, if there is one. Its settings and its end are the caller's. */
-  async join({ queryRunner }: EntityManager): Promise<Transaction | undefined> {
-    if (!queryRunner?.isTransactionActive) return undefined;
-    const client = (await queryRunner.connect()) as pg.ClientBase;
+  /** Works in the transaction that a caller has open. Its settings and its end are the caller's. */
+  async join<Result>(runner: QueryRunner, work: (transaction: Transaction) => Promise<Result>): Promise<Result> {
+    const client = (await runner.connect()) as pg.ClientBase;
     let last: Promise<unknown> = Promise.resolve();
     // That client is not pipelined, so statements take turns.
-    const query = <Row>(text: string, values?: unknown[]) => {
+    const send = <Row>(text: string, values?: unknown[]) => {
       const rows = last.then(() => execute<Row>(client, text, values));
       last = rows;
       return rows;
     };
-    const [clock] = await query<{ now: number }>(`SELECT ${millis('clock_timestamp()')} - 1 AS now`);
-    return { schema: this.schema, query, now: ticking(clock!.now) };
+    const [clock] = await send<{ now: number }>(`SELECT ${CLOCK} AS now`);
+    const transaction = new OpenTransaction(this.schema, send, clock!.now - performance.now());
+    const result = await work(transaction);
+    await transaction.end();
+    return result;
   }
 
+  /** BEGIN travels with the first statements of `work`, and COMMIT with the last. */
   private within<Result>(begin: string, work: (transaction: Transaction) => Promise<Result>): Promise<Result> {
     return this.withClient(async (client) => {
-      let open = true;
-      const query = <Row>(text: string, values?: unknown[]) =>
-        // After one branch of `work` has failed, another must not go on outside the transaction.
-        open
-          ? execute<Row>(client, text, values, values && this.direct.get(client) ? this.nameOf(text) : undefined)
-          : Promise.reject(new Error('The transaction has ended.'));
+      const send = <Row>(text: string, values?: unknown[]) => {
+        gatherWrites(client);
+        return execute<Row>(client, text, values, values && this.direct.has(client) ? this.nameOf(text) : undefined);
+      };
+      const isClockFresh = performance.now() - this.clock.readAt < CLOCK_FRESH_MS;
+      const transaction = new OpenTransaction(this.schema, send, isClockFresh ? this.clock.offset : -Infinity);
       try {
-        const [, [session]] = await Promise.all([query(begin), query<{ now: number; pid: number }>(this.prologue, [])]);
-        // A pooler makes up the process id that it gives to its clients.
-        this.direct.set(client, 'processID' in client && client.processID === session!.pid);
-        const result = await work({ schema: this.schema, query, now: ticking(session!.now) });
-        await query('COMMIT');
+        transaction.write(begin);
+        const prepared = this.prepare(client, transaction);
+        if (!isClockFresh) await prepared;
+        const [result] = await Promise.all([work(transaction), prepared]);
+        transaction.write('COMMIT');
+        await transaction.end();
         return result;
       } catch (error) {
-        open = false;
-        await client.query('ROLLBACK').catch(ignore);
+        await Promise.allSettled([transaction.end(), client.query('ROLLBACK')]);
         throw error;
       }
     });
   }
 
-  private async withClient<Result>(work: (client: pg.ClientBase) => Promise<Result>): Promise<Result> {
+  private async prepare(client: pg.Client, transaction: OpenTransaction): Promise<void> {
+    const { now, pid } = await queryOne<{ now: number; pid: number }>(transaction, this.prologue, []);
+    const readAt = performance.now();
+    this.clock = { readAt, offset: now - readAt };
+    transaction.observeClock(this.clock.offset);
+    // A pooler makes up the process id that it gives to its clients.
+    if ('processID' in client && client.processID === pid) this.direct.add(client);
+  }
+
+  private async withClient<Result>(work: (client: pg.Client) => Promise<Result>): Promise<Result> {
     const [client, release] = (await this.dataSource.driver.obtainMasterConnection().catch((error: unknown) => {
       this.outage.report(error);
       throw unavailable(error);
-    })) as [pg.ClientBase, (discard?: boolean) => void];
+    })) as [pg.Client, (discard?: boolean) => void];
     // Statements fail with the connection. Without a listener, its error would also end the process.
     client.on('error', ignore);
     try {
@@ -145,9 +163,11 @@ export class Database implements Sql {
   }
 }
 
-function ticking(start: number): () => number {
-  const origin = performance.now();
-  return () => start + Math.floor(performance.now() - origin);
+/** Statements sent in one tick share a system call, which costs more than the server's work on most of them. */
+function gatherWrites({ connection: { stream } }: pg.Client): void {
+  if (stream.writableCorked > 0) return;
+  stream.cork();
+  process.nextTick(() => stream.uncork());
 }
 
 function ignore(): void {}

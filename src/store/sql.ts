@@ -8,6 +8,8 @@ export interface Sql {
 export interface Transaction extends Sql {
   /** The database's clock, in whole milliseconds. It never runs ahead of the real one. */
   now(): number;
+  /** Sends a statement that returns nothing. If it fails, so does whatever is awaited next, the commit at the latest. */
+  write(text: string, values?: unknown[]): void;
 }
 
 export async function queryOne<Row>(sql: Sql, text: string, values?: unknown[]): Promise<Row> {
@@ -26,6 +28,6 @@ export function timestamp(milliseconds: string): string {
 }
 
 /** Holds a lock until the transaction ends, which a pooler allows. `purpose` tells a namespace's locks apart. */
-export async function lockNamespace(sql: Sql, purpose: 'dispatch' | 'migrate'): Promise<void> {
-  await sql.query('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [`flexiq ${purpose} ${sql.schema}`]);
+export function lockNamespace(sql: Transaction, purpose: 'dispatch' | 'migrate'): void {
+  sql.write('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [`flexiq ${purpose} ${sql.schema}`]);
 }

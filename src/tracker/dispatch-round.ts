@@ -31,7 +31,7 @@ export class DispatchRound {
     const fresh = backlog
       .takeFresh(transaction.now())
       .map(({ step, added }) => new Lane(step, roster.laneOf(step), added, false));
-    const edited = await backlog.write(transaction, roster);
+    const edited = backlog.write(transaction, roster);
     const heads = [...this.start.heads, ...edited.map(({ queue, task }) => ({ queue, task, readyAt: 0 }))];
 
     const lanes = [...fresh];
@@ -46,12 +46,10 @@ export class DispatchRound {
     for (const lane of lanes) lane.putBack(backlog, transaction.now());
     const served = lanes.filter(({ packs }) => packs.length > 0);
     const isLimited = (queue: string) => roster.crews.get(queue)!.rateLimit !== undefined;
-    const [outgoing] = await Promise.all([
-      composeMessages(transaction, served, this.start.firstId, isLimited),
-      backlog.write(transaction, roster),
-    ]);
+    backlog.write(transaction, roster);
+    const outgoing = await composeMessages(transaction, served, this.start.firstId, isLimited);
     const dispatches = outgoing.map(({ dispatch }) => dispatch);
-    await insertDispatches(transaction, dispatches);
+    insertDispatches(transaction, dispatches);
     return outgoing;
   }
 

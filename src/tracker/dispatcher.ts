@@ -42,7 +42,8 @@ export class Dispatcher {
   private async dispatch(changes: Changes): Promise<void> {
     const { transaction, backlog, queues, afterCommit } = changes;
     if (backlog.isEmpty && queues.size === 0) return;
-    const [, start] = await Promise.all([changes.lockDispatch(), beginRound(transaction, this.oldestId)]);
+    changes.lockDispatch();
+    const start = await beginRound(transaction, this.oldestId);
     const roster = await this.ledger.rosters.at(transaction, start.rosterRevision);
     const round = new DispatchRound(changes, start, roster, this.estimates);
     const outgoing = await round.run();

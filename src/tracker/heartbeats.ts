@@ -21,12 +21,10 @@ export async function recordHeartbeats({ database, rosters }: Ledger, reports: R
     const sightings = heartbeats
       .flatMap(({ running }) => running)
       .map((job) => ({ ...job, runningIndex: job.index, startedAt: latestStart(transaction.now(), job) }));
-    await Promise.all([
-      recordNewerHeartbeats(transaction, heartbeats),
-      recordTasks(transaction, tasks),
-      markRunning(transaction, sightings),
-      markRedelivered(transaction, redelivered),
-    ]);
+    recordNewerHeartbeats(transaction, heartbeats);
+    recordTasks(transaction, tasks);
+    markRunning(transaction, sightings);
+    markRedelivered(transaction, redelivered);
   });
 
   // A start under a rate limit says when its place will be free.

@@ -79,7 +79,8 @@ async function takeBack(changes: Changes, losses: Loss[]): Promise<Dispatch[]> {
   const starts = taken
     .filter(({ limited }) => limited)
     .map(({ id, queue, startedAt }) => ({ queue, dispatchId: id, startedAt: startedAt ?? now }));
-  await Promise.all([nodes.write(), insertStarts(transaction, starts)]);
+  insertStarts(transaction, starts);
+  await nodes.write();
   return taken;
 }
 

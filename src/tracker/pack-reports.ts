@@ -43,11 +43,9 @@ export async function applyPackReports(changes: Changes, reports: PackReport[]):
       });
     }
   }
-  await Promise.all([
-    nodes.write(),
-    insertDispatches(transaction, [...inFlight.values()]),
-    insertStarts(transaction, starts),
-  ]);
+  insertDispatches(transaction, [...inFlight.values()]);
+  insertStarts(transaction, starts);
+  await nodes.write();
 }
 
 /** Notes that a dispatch has left the window, and puts the jobs that it did not finish at the front of their step. */

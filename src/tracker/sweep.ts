@@ -78,7 +78,7 @@ export class Sweep {
     });
     if (doubtful.length > 0) {
       const moved = await this.ledger.database.transaction(async (transaction) => {
-        await lockNamespace(transaction, 'dispatch');
+        lockNamespace(transaction, 'dispatch');
         return Promise.all(doubtful.map((head) => rerouteLanes(transaction, head, roster.queueNamedBy(head.task))));
       });
       for (const queue of moved.flat()) this.dispatcher.expect(queue, 0);

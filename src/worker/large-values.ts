@@ -2,7 +2,7 @@ import { decode } from '../base/values.js';
 import type { JobsMessage } from '../broker/messages.js';
 import { readJobValues, streamOf } from '../runs/arguments.js';
 import type { Database } from '../store/database.js';
-import { type Chunk, insertChunks } from '../store/queries/payloads.js';
+import { type Chunk, insertChunksInTurn } from '../store/queries/payloads.js';
 import { readInputs, readRuns } from '../store/queries/runs.js';
 import type { Sql } from '../store/sql.js';
 import { deleted, isReference, unstow } from '../store/stored-values.js';
@@ -33,7 +33,7 @@ export class LargeValues {
   }
 
   write(chunks: Chunk[]): Promise<void> {
-    return insertChunks(this.patient(this.stopped), chunks);
+    return insertChunksInTurn(this.patient(this.stopped), chunks);
   }
 
   async readInput({ runId, rootId }: JobsMessage): Promise<unknown> {

@@ -18,7 +18,7 @@ interface Installed {
 export async function migrate(database: Database): Promise<Migration[]> {
   if ((await readUsableSchema(database)).version >= SCHEMA_VERSION) return [];
   return database.transaction(async (transaction) => {
-    await lockNamespace(transaction, 'migrate');
+    lockNamespace(transaction, 'migrate');
     const { hasSchema, version } = await readUsableSchema(transaction);
     // IF NOT EXISTS would still need the right to create schemas, which an owner of just this one lacks.
     if (!hasSchema) await transaction.query(`CREATE SCHEMA ${database.schema}`);

@@ -1,6 +1,6 @@
 import type { Span } from '../../workflow/children.js';
 import { Columns } from '../columns.js';
-import { millis, type Sql, timestamp } from '../sql.js';
+import { millis, type Sql, type Transaction, timestamp } from '../sql.js';
 
 // Everything here that writes needs the dispatch lock, except on a run that no one else can see yet.
 
@@ -58,31 +58,31 @@ export function rangeOf({ first, count }: Span, dueAt: number, attempts = 0): Ra
   return { first, count, readyAt: dueAt, dueAt, attempts, interruptions: 0 };
 }
 
-export async function insertRanges(sql: Sql, ranges: (StepKey & Range)[]): Promise<void> {
+export function insertRanges(sql: Transaction, ranges: (StepKey & Range)[]): void {
   if (ranges.length === 0) return;
-  await sql.query(`INSERT INTO ${sql.schema}.ranges (${RANGES.names}) ${RANGES.given}`, RANGES.values(ranges));
+  sql.write(`INSERT INTO ${sql.schema}.ranges (${RANGES.names}) ${RANGES.given}`, RANGES.values(ranges));
 }
 
-export async function deleteRanges(sql: Sql, ranges: (StepKey & Range)[]): Promise<void> {
+export function deleteRanges(sql: Transaction, ranges: (StepKey & Range)[]): void {
   if (ranges.length === 0) return;
-  await sql.query(
+  sql.write(
     `DELETE FROM ${sql.schema}.ranges range USING ${RANGES.given} given
      WHERE (range.run_id, range.step, range.ready_at, range.first) = (given.run_id, given.step, given.ready_at, given.first)`,
     RANGES.values(ranges),
   );
 }
 
-export async function deleteRangesOfSteps(sql: Sql, steps: StepKey[]): Promise<void> {
-  await deleteOfSteps(sql, 'ranges', steps);
+export function deleteRangesOfSteps(sql: Transaction, steps: StepKey[]): void {
+  deleteOfSteps(sql, 'ranges', steps);
 }
 
-export async function deleteLanes(sql: Sql, steps: StepKey[]): Promise<void> {
-  await deleteOfSteps(sql, 'lanes', steps);
+export function deleteLanes(sql: Transaction, steps: StepKey[]): void {
+  deleteOfSteps(sql, 'lanes', steps);
 }
 
-async function deleteOfSteps(sql: Sql, table: 'lanes' | 'ranges', steps: StepKey[]): Promise<void> {
+function deleteOfSteps(sql: Transaction, table: 'lanes' | 'ranges', steps: StepKey[]): void {
   if (steps.length === 0) return;
-  await sql.query(
+  sql.write(
     `DELETE FROM ${sql.schema}.${table} stored USING ${STEPS.given} given
      WHERE (stored.run_id, stored.step) = (given.run_id, given.step)`,
     STEPS.values(steps),
@@ -90,10 +90,10 @@ async function deleteOfSteps(sql: Sql, table: 'lanes' | 'ranges', steps: StepKey
 }
 
 /** Gives the waiting jobs of some steps all their attempts back, and makes them due. */
-export async function renewRanges(sql: Sql, steps: StepKey[], now: number): Promise<void> {
+export function renewRanges(sql: Transaction, steps: StepKey[], now: number): void {
   if (steps.length === 0) return;
   const due = timestamp(STEPS.nextParameter);
-  await sql.query(
+  sql.write(
     `UPDATE ${sql.schema}.ranges range
      SET (attempts, interruptions, ready_at, due_at) = (0, 0, ${due}, ${due})
      FROM ${STEPS.given} given WHERE (range.run_id, range.step) = (given.run_id, given.step)`,
@@ -102,9 +102,9 @@ export async function renewRanges(sql: Sql, steps: StepKey[], now: number): Prom
 }
 
 /** Sends each lane to the back of its line if it has ranges, and removes it if it has none. */
-export async function refreshLanes(sql: Sql, lanes: LaneRow[], now: number): Promise<void> {
+export function refreshLanes(sql: Transaction, lanes: LaneRow[], now: number): void {
   if (lanes.length === 0) return;
-  await sql.query(
+  sql.write(
     `WITH given AS MATERIALIZED (
        SELECT *, (SELECT min(ready_at) FROM ${sql.schema}.ranges WHERE (run_id, step) = (given.run_id, given.step)) AS due
        FROM ${LANES.given} given

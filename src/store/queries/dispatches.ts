@@ -1,6 +1,6 @@
 import type { Span } from '../../workflow/children.js';
 import { Columns } from '../columns.js';
-import { millis, queryOne, type Sql, timestamp } from '../sql.js';
+import { millis, queryOne, type Sql, type Transaction, timestamp } from '../sql.js';
 import { type Head, headsSql } from './backlog.js';
 import type { NodesKey } from './nodes.js';
 import { clockSql, rosterRevisionSql } from './workers.js';
@@ -58,10 +58,10 @@ const SIGHTINGS = new Columns<Pick<Dispatch, 'id' | 'startedAt' | 'runningIndex'
 });
 const ABSENCES = new Columns<Pick<Dispatch, 'id' | 'missingSince'>>({ id: 'bigint', missingSince: 'bigint' });
 
-export async function insertDispatches(sql: Sql, dispatches: Dispatch[]): Promise<void> {
+export function insertDispatches(sql: Transaction, dispatches: Dispatch[]): void {
   if (dispatches.length === 0) return;
   const text = `INSERT INTO ${sql.schema}.dispatches (${DISPATCHES.names}) ${DISPATCHES.given}`;
-  await sql.query(text, DISPATCHES.values(dispatches));
+  sql.write(text, DISPATCHES.values(dispatches));
 }
 
 /** Removes and returns those that are still in flight. Their runs must be locked. */
@@ -122,9 +122,9 @@ export function beginRound(sql: Sql, fromId: number): Promise<Round> {
 
 // These three hold no run lock, so they pass over a row that is being reported on rather than risk a deadlock.
 
-export async function markRunning(sql: Sql, sightings: Parameters<typeof SIGHTINGS.values>[0]): Promise<void> {
+export function markRunning(sql: Transaction, sightings: Parameters<typeof SIGHTINGS.values>[0]): void {
   if (sightings.length === 0) return;
-  await sql.query(
+  sql.write(
     `UPDATE ${sql.schema}.dispatches dispatch
      SET (started_at, running_index, progress) = (given.started_at, given.running_index, given.progress)
      FROM ${SIGHTINGS.given} given WHERE dispatch.id = given.id AND ${unlockedSql(sql)}
@@ -133,9 +133,9 @@ export async function markRunning(sql: Sql, sightings: Parameters<typeof SIGHTIN
   );
 }
 
-export async function markRedelivered(sql: Sql, tokens: Pick<Dispatch, 'id' | 'runId'>[]): Promise<void> {
+export function markRedelivered(sql: Transaction, tokens: Pick<Dispatch, 'id' | 'runId'>[]): void {
   if (tokens.length === 0) return;
-  await sql.query(
+  sql.write(
     `UPDATE ${sql.schema}.dispatches dispatch SET (redelivered, missing_since) = (true, ${clockSql(sql.schema)})
      FROM ${TOKENS.given} given
      WHERE (dispatch.id, dispatch.run_id) = (given.id, given.run_id) AND NOT redelivered AND ${unlockedSql(sql)}`,
@@ -166,9 +166,9 @@ export interface Start {
 
 const STARTS = new Columns<Start>({ queue: 'text', startedAt: 'time', dispatchId: 'bigint' });
 
-export async function insertStarts(sql: Sql, starts: Start[]): Promise<void> {
+export function insertStarts(sql: Transaction, starts: Start[]): void {
   if (starts.length === 0) return;
-  await sql.query(`INSERT INTO ${sql.schema}.starts (${STARTS.names}) ${STARTS.given}`, STARTS.values(starts));
+  sql.write(`INSERT INTO ${sql.schema}.starts (${STARTS.names}) ${STARTS.given}`, STARTS.values(starts));
 }
 
 /** Counts a queue's starts after `since`, and forgets the others. A job in flight that has not started yet counts. */

@@ -1,8 +1,8 @@
-import { type Sql, timestamp } from '../sql.js';
+import { type Sql, type Transaction, timestamp } from '../sql.js';
 
-export async function insertNotices(sql: Sql, id: string, notices: object, dueAt: number): Promise<void> {
+export function insertNotices(sql: Transaction, id: string, notices: object, dueAt: number): void {
   const text = `INSERT INTO ${sql.schema}.outbox (id, notices, due_at) VALUES ($1, $2, ${timestamp('$3')})`;
-  await sql.query(text, [id, JSON.stringify(notices), dueAt]);
+  sql.write(text, [id, JSON.stringify(notices), dueAt]);
 }
 
 /** Takes the oldest overdue entries, and puts them off so that no other tracker takes them meanwhile. */

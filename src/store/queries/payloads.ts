@@ -1,6 +1,6 @@
 import type { Span } from '../../workflow/children.js';
 import { Columns } from '../columns.js';
-import type { Sql } from '../sql.js';
+import type { Sql, Transaction } from '../sql.js';
 
 export interface PayloadKey {
   rootId: string;
@@ -17,16 +17,25 @@ const SPANS = new Columns<PayloadKey & Span>({ rootId: 'uuid', id: 'uuid', first
 
 const STATEMENT_LENGTH = 2 ** 21;
 
+export function insertChunks(sql: Transaction, chunks: Chunk[]): void {
+  for (const statement of insertions(sql, chunks)) sql.write(...statement);
+}
+
+/** With no transaction, so that none is held for a large value. Until a row refers to them, nothing reads them. */
+export async function insertChunksInTurn(sql: Sql, chunks: Chunk[]): Promise<void> {
+  for (const statement of insertions(sql, chunks)) await sql.query(...statement);
+}
+
 /** Safe to repeat. Nothing is stored for a run that has been deleted, since nothing would ever remove it. */
-export async function insertChunks(sql: Sql, chunks: Chunk[]): Promise<void> {
+function* insertions({ schema }: Sql, chunks: Chunk[]): Generator<[text: string, values: string[]]> {
   for (let from = 0, to = 0; from < chunks.length; from = to) {
     for (let length = 0; to < chunks.length && length < STATEMENT_LENGTH; to++) length += chunks[to]!.body.length;
-    await sql.query(
-      `INSERT INTO ${sql.schema}.payloads (${CHUNKS.names})
-       SELECT * FROM ${CHUNKS.given} given WHERE (SELECT true FROM ${sql.schema}.runs WHERE id = given.root_id)
+    yield [
+      `INSERT INTO ${schema}.payloads (${CHUNKS.names})
+       SELECT * FROM ${CHUNKS.given} given WHERE (SELECT true FROM ${schema}.runs WHERE id = given.root_id)
        ON CONFLICT DO NOTHING`,
       CHUNKS.values(chunks.slice(from, to)),
-    );
+    ];
   }
 }
 

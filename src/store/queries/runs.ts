@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { RUN_STATES, type Run, type RunState } from '../../workflow/state.js';
 import { Columns } from '../columns.js';
-import { queryOne, type Sql } from '../sql.js';
+import { queryOne, type Sql, type Transaction } from '../sql.js';
 
 export interface NewRun extends Run {
   keyHash: string | null;
@@ -86,8 +86,8 @@ export async function readInputs(sql: Sql, ids: string[]): Promise<Map<string, s
   return new Map(rows.map(({ id, input }) => [id, input]));
 }
 
-export async function updateLockedRuns(sql: Sql, runs: Run[]): Promise<void> {
-  await sql.query(
+export function updateLockedRuns(sql: Transaction, runs: Run[]): void {
+  sql.write(
     `UPDATE ${sql.schema}.runs run
      SET (state, steps, epoch, cancels, completed_at) =
        (given.state, given.steps, given.epoch, given.cancels, given.completed_at)

@@ -1,6 +1,6 @@
 import type { WorkerProfile } from '../../workflow/profile.js';
 import { Columns } from '../columns.js';
-import { millis, queryOne, type Sql, timestamp } from '../sql.js';
+import { millis, queryOne, type Sql, type Transaction, timestamp } from '../sql.js';
 
 export interface Heard {
   id: string;
@@ -64,9 +64,9 @@ export function readRoster(sql: Sql): Promise<RosterRows> {
 }
 
 /** Keeps each heartbeat that is newer than the one stored. No worker may be given twice. */
-export async function recordNewerHeartbeats(sql: Sql, heartbeats: Heard[]): Promise<void> {
+export function recordNewerHeartbeats(sql: Transaction, heartbeats: Heard[]): void {
   if (heartbeats.length === 0) return;
-  await sql.query(
+  sql.write(
     `INSERT INTO ${sql.schema}.workers AS worker (${WORKERS.names}, heard, seen_at)
      SELECT *, ${clockSql(sql.schema)}, now() FROM ${WORKERS.given} given ORDER BY id
      ON CONFLICT (id) DO UPDATE SET (sequence, revision, profile, held, reached, heard, seen_at) = (
@@ -77,9 +77,9 @@ export async function recordNewerHeartbeats(sql: Sql, heartbeats: Heard[]): Prom
   );
 }
 
-export async function recordTasks(sql: Sql, tasks: WorkerProfile['tasks']): Promise<void> {
+export function recordTasks(sql: Transaction, tasks: WorkerProfile['tasks']): void {
   if (tasks.length === 0) return;
-  await sql.query(
+  sql.write(
     `INSERT INTO ${sql.schema}.tasks (${TASKS.names}) SELECT DISTINCT ON (name) * FROM ${TASKS.given} given ORDER BY name
      ON CONFLICT (name) DO UPDATE SET queue = excluded.queue`,
     TASKS.values(tasks),
