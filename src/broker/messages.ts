@@ -20,6 +20,10 @@ export interface Token {
   task: string;
 }
 
+export function tokenOf({ id, rootId, runId, step, generation, first, attempts, queue, task }: Token): Token {
+  return { id, rootId, runId, step, generation, first, attempts, queue, task };
+}
+
 /** Jobs that take one slot and run one after another. */
 export interface JobsMessage extends Token, Span {
   epoch: number;
@@ -80,7 +84,7 @@ export interface Tick {
 export interface Report {
   packs?: PackReport[];
   /** Messages that came back from a consumer that vanished. */
-  redelivered?: Pick<Token, 'id' | 'runId'>[];
+  redelivered?: Token[];
   heartbeat?: Heartbeat;
   tick?: Tick;
   /** Queues that have new work. */

@@ -1,5 +1,6 @@
 import { FlexiqError, type NodeError } from '../base/errors.js';
 import type { Cancellation } from '../broker/messages.js';
+import { markWithdrawn } from '../store/queries/dispatches.js';
 import { lockRuns, readRuns, updateLockedRuns } from '../store/queries/runs.js';
 import { lockNamespace, type Transaction } from '../store/sql.js';
 import type { Limits } from '../workflow/plan.js';
@@ -106,8 +107,11 @@ export class Changes {
     this.needsDispatchLock = false;
   }
 
-  saveRuns(): void {
+  save(): void {
     if (this.changed.size > 0) updateLockedRuns(this.transaction, [...this.changed]);
+    if (this.cancelled.length === 0) return;
+    this.lockDispatch();
+    markWithdrawn(this.transaction, this.cancelled);
   }
 }
 

@@ -64,7 +64,7 @@ export class Ledger {
   private async apply<Result>(changes: Changes, work: Work<Result>, dispatch?: Ledger['dispatch']): Promise<Result> {
     const result = await work(changes);
     await advance(changes);
-    changes.saveRuns();
+    changes.save();
     this.outbox.write(changes);
     await (dispatch?.(changes) ?? this.shelve(changes));
     return result;

@@ -63,7 +63,14 @@ export async function composeMessages(
   });
 }
 
-const UNSEEN = { startedAt: null, runningIndex: null, progress: null, redelivered: false, missingSince: null };
+const UNSEEN = {
+  startedAt: null,
+  runningIndex: null,
+  progress: null,
+  withdrawn: false,
+  redelivered: false,
+  missingSince: null,
+};
 
 function fitsAMessage({ step }: Lane): boolean {
   const { items, width } = step.tally;

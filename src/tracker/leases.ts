@@ -6,6 +6,8 @@ import type { Lease } from '../store/queries/workers.js';
 const REDELIVERY_GRACE_MS = 3_000;
 /** A connection that ends after this much silence was timed out: its process is more likely blocked than dead. */
 const BLOCKED_MS = 10_000;
+/** For how many leases a silent worker is remembered, as the likely reason for what goes missing after it. */
+const REMEMBERED_LEASES = 4;
 
 export interface Verdict {
   missingSince: number | null;
@@ -19,11 +21,12 @@ export class Leases {
   /** For each dispatch, the worker that named it most recently. */
   private readonly holders = new Map<number, Lease>();
   private readonly reached = new Map<string, number>();
-  private readonly live = new Set<string>();
+  /** The queues of workers that went silent without saying that they were leaving. */
+  private readonly bereft = new Set<string>();
 
   constructor(
     private readonly clock: number,
-    leases: Lease[],
+    private readonly leases: Lease[],
     private readonly tick: Tick,
     private readonly leaseMs: number,
   ) {
@@ -31,13 +34,13 @@ export class Leases {
       for (const id of lease.held) this.holders.set(id, lease);
       for (const [queue, sentAt] of lease.reached)
         this.reached.set(queue, Math.max(sentAt, this.reached.get(queue) ?? 0));
-      if (lease.heard + lease.leaseMs >= clock) this.live.add(lease.id);
+      if (lease.heard + lease.leaseMs < clock) for (const { name } of lease.queues) this.bereft.add(name);
     }
   }
 
   judge(dispatch: Dispatch): Verdict {
     const { clock } = this;
-    const { redelivered, interruptions, addressee } = dispatch;
+    const { redelivered, interruptions, queue } = dispatch;
     const holder = this.holders.get(dispatch.id);
     const since = dispatch.missingSince ?? clock;
     const silence = holder ? since - holder.heard : 0;
@@ -51,14 +54,17 @@ export class Leases {
       return { missingSince: null, lost, interrupted: true };
     }
     if (!this.shouldHaveBeenNamed(dispatch)) return { missingSince: null, lost: false, interrupted: false };
-    const interrupted = addressee !== null && !this.live.has(addressee);
-    return { missingSince: since, lost: clock - since > this.leaseMs, interrupted };
+    // A job can block or kill its worker before any heartbeat has named it.
+    const interrupted = this.bereft.has(queue);
+    return { missingSince: since, lost: clock - since > this.leaseMs * 2 ** interruptions, interrupted };
   }
 
-  /** Workers that are past their lease and hold nothing that is still in flight. */
-  departed(leases: Lease[], dispatches: Dispatch[]): string[] {
-    const holding = new Set(dispatches.map(({ id }) => this.holders.get(id)?.id));
-    return leases.map(({ id }) => id).filter((id) => !this.live.has(id) && !holding.has(id));
+  /** Workers that are long gone, and hold nothing that is still in flight. */
+  departed(dispatches: Dispatch[]): string[] {
+    const holding = new Set(dispatches.map(({ id }) => this.holders.get(id)));
+    return this.leases
+      .filter((lease) => lease.heard + REMEMBERED_LEASES * lease.leaseMs < this.clock && !holding.has(lease))
+      .map(({ id }) => id);
   }
 
   /** It cannot be waiting in the broker. This one test covers a crash before publishing, a purge and a wiped broker. */

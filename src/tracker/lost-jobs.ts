@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
 import { FlexiqError, toNodeError } from '../base/errors.js';
-import type { Tick } from '../broker/messages.js';
+import { cancelledMessages, type Tick } from '../broker/messages.js';
 import type { Changes } from '../runs/changes.js';
 import type { Ledger } from '../runs/ledger.js';
 import { Settlements } from '../runs/settlements.js';
@@ -37,9 +37,18 @@ export async function recoverLostJobs(ledger: Ledger, tick: Tick, leaseMs: numbe
     ({ dispatch, missingSince, lost }) => !lost && missingSince !== dispatch.missingSince,
   );
   const losses = verdicts.filter(({ lost }) => lost);
+  repeatCancellations(ledger, dispatches);
   await markMissing(database, changed);
   await recover(ledger, losses);
-  await deleteSilentWorkers(database, leases.departed(advanced.leases, dispatches));
+  await deleteSilentWorkers(database, leases.departed(dispatches));
+}
+
+/** The poll behind the broadcast of a cancellation, for as long as a worker is running a job that it concerns. */
+function repeatCancellations({ broker }: Ledger, dispatches: Dispatch[]): void {
+  const steps = dispatches
+    .filter(({ withdrawn, startedAt }) => withdrawn && startedAt !== null)
+    .map(({ runId, step, epoch }) => ({ runId, step, epoch }));
+  if (steps.length > 0) broker.broadcast('cancelled', cancelledMessages.write(steps)).catch(() => {});
 }
 
 /** For an engine whose broker and workers lived and died with its one process: nothing is worth waiting for. */

@@ -1,19 +1,20 @@
 import { Logger } from '@nestjs/common';
 import { Loop } from '../base/loop.js';
-import { reportMessages } from '../broker/messages.js';
 import type { Ledger } from '../runs/ledger.js';
 import type { Roster } from '../runs/roster.js';
 import { type Head, rerouteLanes } from '../store/queries/backlog.js';
-import { type Overview, readOverview } from '../store/queries/overview.js';
+import { readOverview } from '../store/queries/overview.js';
 import { lockNamespace } from '../store/sql.js';
 import { pulseMs } from '../workflow/profile.js';
 import type { Dispatcher } from './dispatcher.js';
+import type { Salvage } from './salvage.js';
+import { Ticker } from './ticker.js';
 
 /** The poll behind every prompt. Each tracker runs it; all of it is safe to repeat and to do side by side. */
 export class Sweep {
   private readonly logger = new Logger('Flexiq');
   private readonly loop: Loop;
-  private ticking = false;
+  private readonly ticker: Ticker;
   /** Why some work was waiting at the last sweep, and whether that has been logged. */
   private reasons = new Map<string, boolean>();
   /** The roster for which waiting jobs were last checked against the queues that their tasks name. */
@@ -22,8 +23,10 @@ export class Sweep {
   constructor(
     private readonly ledger: Ledger,
     private readonly dispatcher: Dispatcher,
+    private readonly salvage: Salvage,
     leaseMs: number,
   ) {
+    this.ticker = new Ticker(ledger.broker);
     this.loop = new Loop({ name: 'The sweep', intervalMs: pulseMs(leaseMs), run: () => this.sweep() });
   }
 
@@ -35,38 +38,22 @@ export class Sweep {
     this.loop.wake();
   }
 
-  stop(): Promise<void> {
-    return this.loop.stop();
+  async stop(): Promise<void> {
+    await this.loop.stop();
+    this.salvage.watch([]);
   }
 
   private async sweep(): Promise<number | undefined> {
     const { database, broker, rosters, outbox } = this.ledger;
     if (!broker.available) return undefined;
-    const overview = await readOverview(database);
-    if (!this.ticking) this.tick(overview).catch(() => {});
-    const { now, heads, rosterRevision } = overview;
-    if (heads.length > 0) {
-      const roster = await rosters.at(database, rosterRevision);
-      await this.reroute(roster, heads);
-      for (const head of heads) if (!roster.waitingReason(head)) this.dispatcher.expect(head.queue, head.readyAt - now);
-      this.logUnserved(heads.flatMap((head) => (head.readyAt <= now && roster.waitingReason(head)) || []));
-    } else {
-      this.logUnserved([]);
-    }
-    return overview.hasOverdueNotices && (await outbox.publishOverdue()) ? 0 : undefined;
-  }
-
-  /** One at a time, so that none pile up behind a broker that is blocking. One that fails is simply not counted. */
-  private async tick({ now, queuesInFlight }: Overview): Promise<void> {
-    const { broker } = this.ledger;
-    this.ticking = true;
-    try {
-      const waiting = await Promise.all(queuesInFlight.map((queue) => broker.countWaiting(`jobs.${queue}`)));
-      const emptyQueues = queuesInFlight.filter((_, position) => waiting[position] === 0);
-      await broker.send('reports', reportMessages.write({ tick: { at: now, emptyQueues } }));
-    } finally {
-      this.ticking = false;
-    }
+    const { now, heads, queuesInFlight, rosterRevision, hasOverdueNotices } = await readOverview(database);
+    void this.ticker.tick(now, queuesInFlight);
+    const roster = await rosters.at(database, rosterRevision);
+    this.salvage.watch(queuesInFlight.filter((queue) => !roster.crews.has(queue)));
+    await this.reroute(roster, heads);
+    for (const head of heads) if (!roster.waitingReason(head)) this.dispatcher.expect(head.queue, head.readyAt - now);
+    this.logUnserved(heads.flatMap((head) => (head.readyAt <= now && roster.waitingReason(head)) || []));
+    return hasOverdueNotices && (await outbox.publishOverdue()) ? 0 : undefined;
   }
 
   /** Jobs can be submitted before any worker has said which queue their task names, and a deployment can change it. */

@@ -11,6 +11,7 @@ import { recordHeartbeats } from './heartbeats.js';
 import { recoverLostJobs } from './lost-jobs.js';
 import { applyPackReports } from './pack-reports.js';
 import { retentionLoop, type RetentionPolicy } from './retention.js';
+import { Salvage } from './salvage.js';
 import { Sweep } from './sweep.js';
 
 const PREFETCH = 200;
@@ -41,7 +42,8 @@ export class WorkflowTracker {
     private readonly settings: { leaseMs: number; retention: RetentionPolicy },
   ) {
     this.dispatcher = new Dispatcher(ledger);
-    this.sweep = new Sweep(ledger, this.dispatcher, settings.leaseMs);
+    const salvage = new Salvage(ledger.broker, (report) => this.apply(report));
+    this.sweep = new Sweep(ledger, this.dispatcher, salvage, settings.leaseMs);
     this.retention = retentionLoop(ledger.database, settings.retention);
   }
 

@@ -1,7 +1,4 @@
 import type { Cancellation } from '../broker/messages.js';
-import { readStepsInFlight } from '../store/queries/dispatches.js';
-import { readRuns } from '../store/queries/runs.js';
-import type { Sql } from '../store/sql.js';
 
 /** More steps than can have messages in flight. */
 const REMEMBERED = 20_000;
@@ -33,18 +30,6 @@ export class Cancellations {
     this.until.set(keyOf(step), until);
     if (this.until.size > REMEMBERED) this.until.delete(this.until.keys().next().value!);
   }
-}
-
-/** What was cancelled while a worker was not listening, and still has jobs in flight. */
-export async function readMissedCancellations(sql: Sql): Promise<Cancellation[]> {
-  const steps = await readStepsInFlight(sql);
-  if (steps.length === 0) return [];
-  const found = await readRuns(sql, [...new Set(steps.map(({ runId }) => runId))]);
-  const runs = new Map(found.map((run) => [run.id, run]));
-  return steps.filter(({ runId, step, epoch }) => {
-    const run = runs.get(runId);
-    return run?.epoch !== epoch || run.steps[step]!.status !== 'running';
-  });
 }
 
 function keyOf({ runId, step, epoch }: Cancellation): string {

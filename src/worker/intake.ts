@@ -38,6 +38,7 @@ export class Intake {
   private closed = false;
   private starting = false;
   private stall?: NodeJS.Timeout;
+  private release?: NodeJS.Timeout;
 
   constructor(
     private readonly slots: number,
@@ -82,10 +83,15 @@ export class Intake {
     return this.slots - this.running - this.waiting.length;
   }
 
-  private invite(): void {
+  private invite(all = !this.slow): void {
     for (const delivery of this.withheld) {
-      if (this.slow && this.prefetch - this.unacknowledged.size >= this.freeSlots) return;
-      this.acknowledge(delivery);
+      if (all || this.prefetch - this.unacknowledged.size < this.freeSlots) this.acknowledge(delivery);
+    }
+    if (this.withheld.size > 0) {
+      this.release ??= setTimeout(() => this.invite(true), WITHHOLD_MS);
+    } else {
+      clearTimeout(this.release);
+      this.release = undefined;
     }
   }
 
@@ -113,7 +119,7 @@ export class Intake {
     this.proceed();
     await this.host.run(pack);
     this.running--;
-    if (pack.elapsedMs < STALL_MS) this.slow = false;
+    if (pack.elapsedMs < STALL_MS || this.running === 0) this.slow = false;
     clearTimeout(this.stall);
     this.stall = undefined;
     this.invite();
@@ -122,8 +128,6 @@ export class Intake {
 
   private onStall(): void {
     this.slow = true;
-    for (const delivery of this.withheld) this.acknowledge(delivery);
     this.giveBack((pack) => pack.receipt !== undefined);
-    this.stall = setTimeout(() => this.onStall(), WITHHOLD_MS);
   }
 }

@@ -1,6 +1,6 @@
 import { type FlexiqError, toNodeError } from '../base/errors.js';
 import type { JobOutcome, Telemetry } from '../base/telemetry.js';
-import type { Failure, JobsMessage, PackReport } from '../broker/messages.js';
+import { type Failure, type JobsMessage, type PackReport, tokenOf } from '../broker/messages.js';
 import { decodeArguments } from '../runs/arguments.js';
 import { FAILURE_MARK } from '../store/queries/nodes.js';
 import { INLINE_BYTES, stow } from '../store/stored-values.js';
@@ -97,9 +97,8 @@ export class Pack implements AttemptHost {
   }
 
   report(running = false): PackReport {
-    const { id, rootId, runId, step, generation, first, attempts, queue, task } = this.message;
-    const progress = { outcomes: [...this.outcomes], times: [...this.times], elapsedMs: this.elapsedMs, running };
-    return { id, rootId, runId, step, generation, first, attempts, queue, task, ...progress };
+    const { message, outcomes, times, elapsedMs } = this;
+    return { ...tokenOf(message), outcomes: [...outcomes], times: [...times], elapsedMs, running };
   }
 
   readInput(): Promise<unknown> {

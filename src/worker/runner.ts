@@ -2,7 +2,7 @@ import { FlexiqError } from '../base/errors.js';
 import type { Telemetry } from '../base/telemetry.js';
 import { succeedsWithin } from '../base/within.js';
 import type { Delivery } from '../broker/broker.js';
-import type { Cancellation, JobsMessage } from '../broker/messages.js';
+import { type Cancellation, type JobsMessage, tokenOf } from '../broker/messages.js';
 import { SUSPECT } from '../workflow/interruptions.js';
 import { resolveOptions } from '../workflow/precedence.js';
 import { Cancellations } from './cancellations.js';
@@ -58,7 +58,7 @@ export class Runner implements IntakeHost {
     if (!intake || pulse.held.has(message.id)) return delivery?.ack();
     if (delivery?.redelivered) {
       // Its last holder may be running it still, or may have died of it. Only the tracker can tell.
-      const reported = reporter.send({ redelivered: [{ id: message.id, runId: message.runId }] });
+      const reported = reporter.send({ redelivered: [tokenOf(message)] });
       return void reported.then(delivery.ack.bind(delivery), () => {});
     }
     const pack = new Pack(message, this.packHost, delivery && intake.receiptFor(delivery));

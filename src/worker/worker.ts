@@ -4,9 +4,9 @@ import { succeedsWithin } from '../base/within.js';
 import type { Broker, Consumer, Delivery, Subscription } from '../broker/broker.js';
 import { cancelledMessages, jobsMessages, logUnreadable } from '../broker/messages.js';
 import type { Database } from '../store/database.js';
+import { readWithdrawnSteps } from '../store/queries/dispatches.js';
 import { DEFAULT_QUEUE } from '../workflow/precedence.js';
 import type { RateLimit, WorkerProfile } from '../workflow/profile.js';
-import { readMissedCancellations } from './cancellations.js';
 import { LargeValues } from './large-values.js';
 import { Pulse } from './pulse.js';
 import { type LocalTracker, Reporter } from './reporter.js';
@@ -36,6 +36,7 @@ export class Worker {
   private readonly runner: Runner;
   private readonly consumers: Consumer[] = [];
   private control?: Subscription;
+  private announces = false;
   private stopWatching?: () => void;
 
   constructor(
@@ -66,7 +67,7 @@ export class Worker {
   async stop(): Promise<void> {
     const { pulse, runner } = this;
     this.tasks.onChange = undefined;
-    if (this.control) pulse.offer(profileOf([], []));
+    if (this.announces) pulse.offer(profileOf([], []));
     const paused = Promise.all(this.consumers.map((consumer) => consumer.stopDeliveries()));
     await runner.drain(this.settings.shutdownGraceMs);
     const flush = async () => {
@@ -84,12 +85,19 @@ export class Worker {
     const tasks = this.tasks.list();
     if (tasks.length === 0) return;
     const queues = this.queuesFor(tasks);
-    this.pulse.offer(profileOf(queues, tasks));
+    // Jobs may be sent to this worker directly as soon as it has announced itself, so it listens first.
+    if (this.announces) this.pulse.offer(profileOf(queues, tasks));
     this.control ??= this.broker.listen(['cancelled', `worker.${this.pulse.workerId}`], {
       onMessage: (body) => this.receiveControl(body),
-      onListening: () => void this.database.persist(() => this.catchUp(), this.stopped.signal).catch(() => {}),
+      onListening: () => this.onListening(),
     });
     for (const { name, slots } of queues) if (!this.runner.intakes.has(name)) this.serve(name, slots);
+  }
+
+  private onListening(): void {
+    this.database.persist(() => this.catchUp(), this.stopped.signal).catch(() => {});
+    this.announces = true;
+    this.tasks.onChange?.();
   }
 
   private queuesFor(tasks: WorkerProfile['tasks']): WorkerProfile['queues'] {
@@ -123,7 +131,7 @@ export class Worker {
   }
 
   private async catchUp(): Promise<void> {
-    this.runner.cancel(await readMissedCancellations(this.database));
+    this.runner.cancel(await readWithdrawnSteps(this.database));
   }
 
   private receiveJobs(delivery: Delivery, queue: string): void {

@@ -58,6 +58,8 @@ export class DispatchEntity {
   @Column('timestamptz', { name: 'started_at', nullable: true }) startedAt!: Date | null;
   @Column('int', { name: 'running_index', nullable: true }) runningIndex!: number | null;
   @Column('float8', { nullable: true }) progress!: number | null;
+  /** Its step has been stopped since it was sent. */
+  @Column('boolean') withdrawn!: boolean;
   /** The broker took it back from a consumer that vanished. */
   @Column('boolean') redelivered!: boolean;
   /** On the lease clock. */

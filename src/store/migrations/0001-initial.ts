@@ -112,6 +112,7 @@ CREATE TABLE ${schema}.dispatches (
   started_at timestamptz,
   running_index int,
   progress float8,
+  withdrawn boolean NOT NULL,
   redelivered boolean NOT NULL,
   missing_since bigint
 );

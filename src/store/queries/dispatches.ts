@@ -1,7 +1,7 @@
 import type { Span } from '../../workflow/children.js';
 import { Columns } from '../columns.js';
 import { millis, queryOne, type Sql, type Transaction, timestamp } from '../sql.js';
-import { type Head, headsSql } from './backlog.js';
+import { type Head, headsSql, type StepKey } from './backlog.js';
 import type { NodesKey } from './nodes.js';
 import { clockSql, rosterRevisionSql } from './workers.js';
 
@@ -19,6 +19,7 @@ export interface Dispatch extends NodesKey, Span {
   startedAt: number | null;
   runningIndex: number | null;
   progress: number | null;
+  withdrawn: boolean;
   redelivered: boolean;
   missingSince: number | null;
 }
@@ -45,6 +46,7 @@ const DISPATCHES = new Columns<Dispatch>({
   startedAt: 'time',
   runningIndex: 'int',
   progress: 'float8',
+  withdrawn: 'boolean',
   redelivered: 'boolean',
   missingSince: 'bigint',
 });
@@ -79,9 +81,15 @@ export function readDispatches(sql: Sql, runIds?: string[]): Promise<Dispatch[]>
   return sql.query(text, [runIds]);
 }
 
-/** The steps that have jobs in flight, with the epoch in which those were sent. */
-export function readStepsInFlight(sql: Sql): Promise<Pick<Dispatch, 'runId' | 'step' | 'epoch'>[]> {
-  return sql.query(`SELECT DISTINCT run_id AS "runId", step, epoch FROM ${sql.schema}.dispatches`);
+/** Needs the locks of the runs, and the dispatch lock. */
+export function markWithdrawn(sql: Transaction, steps: StepKey[]): void {
+  const keys = JSON.stringify(Object.fromEntries(steps.map(({ runId, step }) => [`${runId}/${step}`, true])));
+  sql.write(`UPDATE ${sql.schema}.dispatches SET withdrawn = true WHERE $1::jsonb ? (run_id || '/' || step)`, [keys]);
+}
+
+/** The stopped steps that still have jobs in flight, with the epoch in which those were sent. */
+export function readWithdrawnSteps(sql: Sql): Promise<Pick<Dispatch, 'runId' | 'step' | 'epoch'>[]> {
+  return sql.query(`SELECT DISTINCT run_id AS "runId", step, epoch FROM ${sql.schema}.dispatches WHERE withdrawn`);
 }
 
 /** Messages in flight, grouped by all that they count against. */

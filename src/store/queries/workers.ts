@@ -14,6 +14,7 @@ export interface Heard {
 
 export interface Lease extends Pick<Heard, 'id' | 'leaseMs' | 'held' | 'reached'> {
   heard: number;
+  queues: WorkerProfile['queues'];
 }
 
 export interface RosterRows {
@@ -99,7 +100,8 @@ export async function advanceClock(sql: Sql, tickedAt: number, intervalMs: numbe
      RETURNING now AS clock, greatest(${millis('now()')} - $1, 0) AS "lagMs",
        EXISTS (SELECT FROM ${sql.schema}.dispatches) AS "anyInFlight", (
        SELECT coalesce(json_agg(worker), '[]')
-       FROM (SELECT id, lease_ms AS "leaseMs", held, reached, heard FROM ${sql.schema}.workers) worker
+       FROM (SELECT id, lease_ms AS "leaseMs", held, reached, heard, profile -> 'queues' AS queues
+         FROM ${sql.schema}.workers) worker
      ) AS leases`,
     [tickedAt, intervalMs],
   );
