@@ -89,7 +89,7 @@ export class Client {
 
   async close(): Promise<void> {
     this.closed = true;
-    await Promise.all([succeedsWithin(CLOSE_MS, this.submitter.drain()), this.waiters.close()]);
+    await Promise.all([succeedsWithin(CLOSE_MS, this.submitter.close()), this.waiters.close()]);
   }
 
   private usable(runId: string): string {

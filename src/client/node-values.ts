@@ -1,4 +1,4 @@
-import { quote } from '../base/check.js';
+import { counted, quote } from '../base/check.js';
 import { FlexiqError } from '../base/errors.js';
 import { decode } from '../base/values.js';
 import { decodeArguments, isStream, readJobValues, streamOf } from '../runs/arguments.js';
@@ -62,6 +62,6 @@ export function findNode(run: Run, nodeName: string): { step?: OpenedStep; index
   if (Number(digits) < width) return { step, index: Number(digits) };
   throw new FlexiqError(
     'NODE_NOT_FOUND',
-    `Run ${run.id} has no node ${quote(nodeName)}: ${quote(name)} has ${width} children, counted from 0.`,
+    `Run ${run.id} has no node ${quote(nodeName)}: ${quote(name)} has ${counted(width, 'child', 'children')}, counted from 0.`,
   );
 }

@@ -4,9 +4,14 @@ import { Batcher } from '../base/batcher.js';
 import { FlexiqError, hasCode, messageOf } from '../base/errors.js';
 import { createRuns, type Submission } from '../runs/create.js';
 import type { Ledger } from '../runs/ledger.js';
+import { lostALock } from '../store/connection.js';
+import { setLockTimeout } from '../store/sql.js';
 
 const BATCH_RUNS = 500;
 const RETRY_DELAYS_MS = [0, 100, 500];
+/** A key can be held by a user's transaction for any time, and the wait for it must hold up no batch or connection. */
+const KEY_WAIT_MS = 20;
+const KEY_RETRY_MS = 100;
 const TRANSACTION_WATCH_MS = 5;
 
 interface Pending {
@@ -18,24 +23,26 @@ interface Pending {
 /** Stores new runs. Submits that overlap share a transaction, and so a sync to disk. */
 export class Submitter {
   private readonly batches = new Batcher<Pending>({ capacity: BATCH_RUNS, flush: (batch) => this.store(batch) });
+  private closed = false;
 
   constructor(private readonly ledger: Ledger) {}
 
   /** Resolves to the run's id once the run is durable. */
   async submit(submission: Submission): Promise<string> {
     const pending: Pending = { submission };
-    // A large value is slow to write, and others should not wait for it.
-    let storing = submission.chunks.length > 0 ? this.store([pending]) : this.batches.add(pending);
-    // Trying again is safe even if the commit was cut off, since the id stays the same. Alone, it harms no other.
-    for (const delayMs of RETRY_DELAYS_MS) {
-      storing = storing.catch(async (error: unknown) => {
-        if (delayMs > 0 && !hasCode(error, 'DATABASE_UNAVAILABLE')) throw error;
+    const delaysMs = [...RETRY_DELAYS_MS];
+    for (let first = true; ; first = false) {
+      try {
+        // Others should not wait for a large value to be written, nor fail twice with a run that spoilt their batch.
+        await (first && submission.chunks.length === 0 ? this.batches.add(pending) : this.store([pending]));
+        return pending.runId!;
+      } catch (error) {
+        // Trying again is safe even if the commit was cut off, since the id stays the same.
+        const delayMs = lostALock(error) ? KEY_RETRY_MS : delaysMs.shift();
+        if (this.closed || delayMs === undefined || !(first || hasCode(error, 'DATABASE_UNAVAILABLE'))) throw error;
         await sleep(delayMs);
-        await this.store([pending]);
-      });
+      }
     }
-    await storing;
-    return pending.runId!;
   }
 
   /** Stores the run in the transaction that `manager` has open, if it has one. */
@@ -54,13 +61,20 @@ export class Submitter {
     return result[0]!;
   }
 
-  drain(): Promise<void> {
+  close(): Promise<void> {
+    this.closed = true;
     return this.batches.drain();
   }
 
   private async store(batch: Pending[]): Promise<void> {
     const submissions = batch.map(({ submission }) => submission);
-    const runIds = await this.ledger.change((changes) => createRuns(changes, submissions));
+    const keyed = submissions.some(({ idempotencyKey }) => idempotencyKey !== undefined);
+    const runIds = await this.ledger.change(async (changes) => {
+      if (keyed) setLockTimeout(changes.transaction, KEY_WAIT_MS);
+      const created = await createRuns(changes, submissions);
+      if (keyed) setLockTimeout(changes.transaction, this.ledger.database.lockTimeoutMs);
+      return created;
+    });
     for (const [position, pending] of batch.entries()) pending.runId = runIds[position];
   }
 }

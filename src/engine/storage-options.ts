@@ -32,8 +32,8 @@ function url(scheme: RegExp, example: string): Rule<string> {
   );
 }
 
-const brokerUrl = url(/^amqps?:\/\//i, 'amqp://user:password@host:5672');
-const databaseUrl = url(/^postgres(ql)?:\/\//i, 'postgres://user:password@host:5432/database');
+export const brokerUrl = url(/^amqps?:\/\//i, 'amqp://user:password@host:5672');
+export const databaseUrl = url(/^postgres(ql)?:\/\//i, 'postgres://user:password@host:5432/database');
 
 const brokerUrls = v.lazy((input): Rule<string[]> =>
   Array.isArray(input)

@@ -93,7 +93,7 @@ function prepareChildRun(parent: Parent, index: number, item: string): Submissio
     step: position,
     generation: tally.generation,
     index,
-    window: Math.max(MIN_WINDOW, Math.floor((run.origin?.window ?? DEFAULT_WINDOW) / siblings)),
+    breadth: (run.origin?.breadth ?? 1) * siblings,
     drains: run.origin?.drains || run.plan.steps.some(({ condition }) => condition !== 'on_success'),
   };
   const plan = (step as FanOutStep).workflow!;
@@ -102,5 +102,6 @@ function prepareChildRun(parent: Parent, index: number, item: string): Submissio
 }
 
 function windowOf({ run, step }: Parent): number {
-  return Math.min((step as FanOutStep).concurrency ?? run.origin?.window ?? DEFAULT_WINDOW, MAX_WINDOW);
+  const share = Math.max(MIN_WINDOW, Math.floor(DEFAULT_WINDOW / (run.origin?.breadth ?? 1)));
+  return Math.min((step as FanOutStep).concurrency ?? share, MAX_WINDOW);
 }

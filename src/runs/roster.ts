@@ -6,6 +6,9 @@ import { optionLayers, resolveOptions } from '../workflow/precedence.js';
 import type { RateLimit } from '../workflow/profile.js';
 import type { RunStep } from '../workflow/state.js';
 
+/** More child runs than this do not each get a turn at a queue, or one fan-out would push all other runs aside. */
+const CROWD = 8;
+
 export interface Member {
   id: string;
   label: string;
@@ -73,6 +76,7 @@ export class Roster {
       task,
       fallbackQueue: layers.own.queue === undefined ? resolveOptions(layers, {}).queue : null,
       priority,
+      crowded: (step.run.origin?.breadth ?? 1) > CROWD,
       cap: (step.step.kind === 'fanOut' && step.step.concurrency) || null,
     };
   }

@@ -37,6 +37,7 @@ const CLOCK_FRESH_MS = 1_000;
 /** The module's DataSource, as the engine uses it: raw statements, pipelined, with nothing kept in the session. */
 export class Database implements Sql {
   readonly schema: string;
+  readonly lockTimeoutMs: number;
   private readonly outage: Outage;
   private readonly prologue: string;
   private readonly statementNames = new Map<string, string>();
@@ -50,10 +51,11 @@ export class Database implements Sql {
   ) {
     this.schema = pg.escapeIdentifier(namespace);
     this.outage = new Outage(label);
+    this.lockTimeoutMs = 2 * idleTimeoutMs;
     const settings = {
       ...PLANNER,
       idle_in_transaction_session_timeout: idleTimeoutMs,
-      lock_timeout: 2 * idleTimeoutMs,
+      lock_timeout: this.lockTimeoutMs,
     };
     const assignments = Object.entries(settings).map(([name, value]) => `set_config('${name}', '${value}', true)`);
     this.prologue = `SELECT ${CLOCK} AS now, pg_backend_pid() AS pid, ${assignments.join(' || ')}`;

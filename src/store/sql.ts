@@ -31,3 +31,7 @@ export function timestamp(milliseconds: string): string {
 export function lockNamespace(sql: Transaction, purpose: 'dispatch' | 'migrate'): void {
   sql.write('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [`flexiq ${purpose} ${sql.schema}`]);
 }
+
+export function setLockTimeout(sql: Transaction, timeoutMs: number): void {
+  sql.write("SELECT set_config('lock_timeout', $1, true)", [String(timeoutMs)]);
+}

@@ -21,6 +21,8 @@ export class DispatchRound {
     private readonly start: Round,
     private readonly roster: Roster,
     private readonly estimates: Estimates,
+    /** For each queue, when this tracker last served a crowded lane. */
+    private readonly crowdServedAt: Map<string, number>,
   ) {
     this.oldestId = start.inFlight.reduce((oldest, { oldestId }) => Math.min(oldest, oldestId), start.firstId);
   }
@@ -30,7 +32,7 @@ export class DispatchRound {
     const { transaction, backlog } = changes;
     const fresh = backlog
       .takeFresh(transaction.now())
-      .map(({ step, added }) => new Lane(step, roster.laneOf(step), added, false));
+      .map(({ step, added }) => new Lane(step, roster.laneOf(step), added));
     const edited = backlog.write(transaction, roster);
     const heads = [...this.start.heads, ...edited.map(({ queue, task }) => ({ queue, task, readyAt: 0 }))];
 
@@ -67,13 +69,15 @@ export class DispatchRound {
     const room = (window.room = Math.min(window.room, this.idsLeft, allowance.starts));
     const tasks = [...new Set(sendable.map(({ task }) => task))];
     const stored = anyDue && room > 0 ? await this.readLanes(queue, tasks, window) : [];
-    window.deal([...stored, ...fresh]);
+    const lanes = [...stored, ...fresh];
+    window.deal(lanes, this.crowdServedAt.get(queue) ?? 0);
+    if (lanes.some(({ row, packs }) => row.crowded && packs.length > 0)) this.crowdServedAt.set(queue, now);
 
     const dealt = room - window.room;
     this.idsLeft -= dealt;
     if (dealt >= allowance.starts && allowance.growsAt) this.expect(queue, allowance.growsAt);
     // Some of the lanes could not use their turn, and there may be others behind them.
-    if (dealt > 0 && window.room > 0 && stored.length === room) this.expect(queue, now);
+    if (dealt > 0 && window.room > 0 && stored.length >= room) this.expect(queue, now);
     return stored;
   }
 
@@ -84,9 +88,9 @@ export class DispatchRound {
     if (nextAt) this.expect(queue, nextAt);
     // These runs need no lock: to stop a step is to delete its lane, which waits for the dispatch lock.
     await changes.read(lanes.map(({ runId }) => runId));
-    return lanes.map(({ runId, step: position, ranges }) => {
+    return lanes.map(({ runId, step: position, ranges, readyAt }) => {
       const step = openedStep(changes.runs.get(runId), position)!;
-      return new Lane(step, { ...this.roster.laneOf(step), queue }, ranges, true);
+      return new Lane(step, { ...this.roster.laneOf(step), queue }, ranges, readyAt);
     });
   }
 

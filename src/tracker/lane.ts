@@ -24,8 +24,8 @@ export class Lane {
     readonly step: OpenedStep,
     readonly row: LaneRow,
     private readonly ranges: Range[],
-    /** Whether the ranges are rows, rather than those of a step that has just opened. */
-    private readonly stored: boolean,
+    /** Its place in the line. Absent for a step that has just opened, whose ranges are not rows yet. */
+    readonly readyAt?: number,
   ) {
     ranges.sort((a, b) => a.first - b.first);
   }
@@ -49,10 +49,11 @@ export class Lane {
 
   /** Has the backlog hold what is left. A remainder counts as due now, so that retries due earlier go before it. */
   putBack(backlog: BacklogEdits, now: number): void {
+    const stored = this.readyAt !== undefined;
     for (const [position, range] of this.ranges.entries()) {
       const cut = position < this.next ? range.count : position === this.next ? this.cut : 0;
-      if (this.stored && cut === 0) continue;
-      if (this.stored) backlog.remove(this.step, range);
+      if (stored && cut === 0) continue;
+      if (stored) backlog.remove(this.step, range);
       if (cut === range.count) continue;
       backlog.add(this.step, { ...range, first: range.first + cut, count: range.count - cut, readyAt: now });
     }

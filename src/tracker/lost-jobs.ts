@@ -1,4 +1,5 @@
 import { Logger } from '@nestjs/common';
+import { counted } from '../base/check.js';
 import { FlexiqError, toNodeError } from '../base/errors.js';
 import { cancelledMessages, type Tick } from '../broker/messages.js';
 import type { Changes } from '../runs/changes.js';
@@ -63,7 +64,7 @@ async function recover(ledger: Ledger, losses: Loss[]): Promise<void> {
   const taken = await ledger.change((changes) => takeBack(changes, losses));
   for (const { queue, count } of taken) ledger.telemetry.jobsLost(queue, count);
   const count = sizeOf(taken);
-  if (count > 0) new Logger('Flexiq').warn(`Took back ${count} job(s) that were lost with a worker or a message.`);
+  if (count > 0) new Logger('Flexiq').warn(`Took back ${counted(count, 'job')} lost with a worker or a message.`);
 }
 
 async function takeBack(changes: Changes, losses: Loss[]): Promise<Dispatch[]> {

@@ -36,15 +36,32 @@ export class Window {
     return this.addresseeFor(task) !== undefined;
   }
 
-  /** Cuts packs: higher priorities first, and within one priority a pack from each lane in turn. */
-  deal(lanes: Lane[]): void {
-    for (const lane of lanes) this.measure(lane);
-    const priorities = [...new Set(lanes.map(({ row }) => row.priority))].sort((a, b) => b - a);
-    for (const priority of priorities) {
-      let turn = lanes.filter(({ row }) => row.priority === priority);
-      while (turn.length > 0) turn = turn.filter((lane) => this.dealOne(lane));
-      if (this.room <= 0) return;
+  /**
+   * Cuts packs: higher priorities first, and within one priority a pack from each party in turn, longest waiting first.
+   * A party is one lane, or all the crowded lanes of one tree of runs.
+   */
+  deal(lanes: Lane[], crowdServedAt: number): void {
+    const turnOf = ({ row, readyAt = Number.MAX_VALUE }: Lane) => Math.max(readyAt, row.crowded ? crowdServedAt : 0);
+    const levels = new Map<number, Map<string | Lane, Lane[]>>();
+    for (const lane of lanes.toSorted((a, b) => b.row.priority - a.row.priority || turnOf(a) - turnOf(b))) {
+      this.measure(lane);
+      const parties = levels.get(lane.row.priority) ?? new Map<string | Lane, Lane[]>();
+      const party = lane.row.crowded ? lane.step.run.rootId : lane;
+      if (!parties.get(party)?.push(lane)) levels.set(lane.row.priority, parties.set(party, [lane]));
     }
+    for (const parties of levels.values()) {
+      let turn = [...parties.values()];
+      while (turn.length > 0) turn = turn.filter((party) => this.dealTo(party));
+    }
+  }
+
+  /** Whether the party got a pack. Lanes that can take no more leave it. */
+  private dealTo(party: Lane[]): boolean {
+    while (this.room > 0 && party.length > 0) {
+      if (this.dealOne(party[0]!)) return true;
+      party.shift();
+    }
+    return false;
   }
 
   private measure(lane: Lane): void {
@@ -63,7 +80,7 @@ export class Window {
   }
 
   private dealOne(lane: Lane): boolean {
-    const addressee = this.room > 0 && lane.hasNext ? this.addresseeFor(lane.row.task) : undefined;
+    const addressee = lane.hasNext ? this.addresseeFor(lane.row.task) : undefined;
     if (addressee === undefined) return false;
     lane.cutPack(addressee);
     this.room--;

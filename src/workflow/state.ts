@@ -67,8 +67,8 @@ export interface Origin {
   step: number;
   generation: number;
   index: number;
-  /** How many child runs of its own it may have open in a fan-out that sets no cap. */
-  window: number;
+  /** About how many runs of its tree can be open at its level, itself included. */
+  breadth: number;
   /** A conditional step above waits for aborted handlers, so this run stays open until its own have returned. */
   drains: boolean;
 }

@@ -22,6 +22,7 @@ export interface LaneRow extends StepKey {
   fallbackQueue: string | null;
   priority: number;
   cap: number | null;
+  crowded: boolean;
 }
 
 /** The earliest that a job of a task is due in a queue. */
@@ -51,6 +52,7 @@ const LANES = new Columns<LaneRow>({
   fallbackQueue: 'text',
   priority: 'int',
   cap: 'int',
+  crowded: 'boolean',
 });
 
 /** Jobs that are due at `dueAt` and have lost no worker. */
@@ -134,31 +136,37 @@ export function headsSql(schema: string): string {
   )`;
 }
 
+export interface DueLane extends StepKey {
+  readyAt: number;
+  ranges: Range[];
+}
+
 export interface DueLanesQuery {
   queue: string;
   tasks: string[];
   /** Messages in flight by `<run id>/<step>`, so that a step at its cap takes no place from others. */
   cappedInFlight: Record<string, number>;
   now: number;
-  /** Bounds the lanes, and the ranges of each. */
+  /** Bounds the lanes of each line, and the ranges of each. */
   limit: number;
 }
 
 /** The lanes whose turn it is, each with its due ranges, and when the first lane that is not due yet will be. */
 export async function readDueLanes(sql: Sql, { queue, tasks, cappedInFlight, now, limit }: DueLanesQuery) {
-  const [found] = await sql.query<{ lanes: (StepKey & { ranges: Range[] })[]; nextAt: number | null }>(
+  const [found] = await sql.query<{ lanes: DueLane[]; nextAt: number | null }>(
     `SELECT (
        SELECT coalesce(json_agg(lane), '[]') FROM (
-         SELECT run_id AS "runId", step, (
+         SELECT run_id AS "runId", step, ${millis('ready_at')} AS "readyAt", (
            SELECT coalesce(json_agg(range), '[]') FROM (
              SELECT ${RANGE_FIELDS} FROM ${sql.schema}.ranges range
              WHERE (run_id, step) = (lane.run_id, lane.step) AND ready_at <= ${timestamp('$4')}
              ORDER BY ready_at, first LIMIT $5
            ) range
          ) AS ranges
-         FROM (
-           SELECT run_id, step FROM ${sql.schema}.lanes
-           WHERE queue = $1 AND ready_at <= ${timestamp('$4')} AND array_position($2::text[], task) > 0
+         FROM (VALUES (false), (true)) AS line (crowded), LATERAL (
+           SELECT run_id, step, ready_at FROM ${sql.schema}.lanes
+           WHERE (queue, crowded) = ($1, line.crowded) AND ready_at <= ${timestamp('$4')}
+             AND array_position($2::text[], task) > 0
              AND (cap IS NULL OR cap > coalesce(($3::jsonb ->> (run_id || '/' || step))::int, 0))
            ORDER BY priority DESC, ready_at LIMIT $5
          ) lane
