@@ -81,17 +81,26 @@ export interface NodeError {
 }
 
 const MAX_NAME_LENGTH = 200;
+const MAX_CAUSES = 3;
 const MAX_TEXT_LENGTH = 8_000;
 
 /** Describes whatever was thrown, within a bounded size. */
 export function toNodeError(thrown: unknown, nodeName: string): NodeError {
-  const { name, stack } = Object(thrown) as Partial<Record<keyof Error, unknown>>;
+  const { name } = Object(thrown) as Partial<Record<keyof Error, unknown>>;
   return {
     name: typeof name === 'string' ? name.slice(0, MAX_NAME_LENGTH) : 'Error',
     message: messageOf(thrown).slice(0, MAX_TEXT_LENGTH),
-    stack: typeof stack === 'string' ? stack.slice(0, MAX_TEXT_LENGTH) : undefined,
+    stack: stackOf(thrown)?.slice(0, MAX_TEXT_LENGTH),
     nodeName,
   };
+}
+
+/** With those of its causes, which are often the only part that says what went wrong, as with `fetch`. */
+function stackOf(thrown: unknown, depth = 0): string | undefined {
+  const { stack, cause } = Object(thrown) as Partial<Record<keyof Error, unknown>>;
+  if (typeof stack !== 'string') return undefined;
+  if (cause === undefined || depth === MAX_CAUSES) return stack;
+  return `${stack}\nCaused by: ${stackOf(cause, depth + 1) ?? messageOf(cause)}`;
 }
 
 export function messageOf(thrown: unknown): string {

@@ -76,7 +76,8 @@ export class NodeReader {
       const opened = openedStep(this.run, step.position);
       if (opened && step.step.kind !== 'fanOut') {
         const job = this.describer(opened)(0, rows.get(step.position));
-        return status === 'running' ? job : { ...job, status, completedAt: job.completedAt ?? dateOf(completedAt) };
+        const aborted = status === 'cancelled' && job.status === 'running';
+        return aborted ? { ...job, status, completedAt: dateOf(completedAt) } : job;
       }
       const { queue, priority } = this.roster.laneOf(step);
       const tally = opened?.tally;
@@ -112,7 +113,7 @@ export class NodeReader {
   private describer(step: OpenedStep): (index: number, row?: NodeSummary) => WorkflowNode {
     const { queue, priority } = this.roster.laneOf(step);
     const running = runningIndexes(step, this.activity);
-    const waitingReason = this.waitingReason(step);
+    const waitingReason = step.tally.childRuns ? undefined : this.waitingReason(step);
     return (index, row) => {
       const settled = row?.status === 'pending' ? undefined : row?.status;
       const work = settled ? undefined : running.get(index);
@@ -141,13 +142,19 @@ export class NodeReader {
         };
       }
       const { total, completed, failed } = progressOf(work);
-      return { ...node, progress: (completed + failed) / total };
+      return { ...node, progress: (completed + failed) / total, waitingReason: this.waitingReasonIn([work]) };
     };
   }
 
   private waitingReason(step: OpenedStep): string | undefined {
-    if (step.state.status !== 'running' || step.tally.childRuns) return undefined;
-    return this.roster.waitingReason(this.roster.laneOf(step), this.snapshot.now());
+    if (step.state.status !== 'running') return undefined;
+    if (!step.tally.childRuns) return this.roster.waitingReason(this.roster.laneOf(step), this.snapshot.now());
+    return this.waitingReasonIn(this.activity.runningChildren.filter(({ origin }) => origin!.step === step.position));
+  }
+
+  private waitingReasonIn(childRuns: Run[]): string | undefined {
+    const steps = childRuns.flatMap(openedSteps).filter(({ tally }) => !tally.childRuns);
+    return steps.map((step) => this.waitingReason(step)).find(Boolean);
   }
 }
 

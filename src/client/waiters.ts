@@ -59,7 +59,7 @@ export class Waiters {
       };
       const onAbort = () => waiter.settle(failing(signal!.reason));
       const onTimeout = () => waiter.settle(failing(timedOut(runId, timeoutMs!)));
-      const timer = timeoutMs ? setTimeout(onTimeout, timeoutMs) : undefined;
+      const timer = timeoutMs === undefined ? undefined : setTimeout(onTimeout, timeoutMs);
       signal?.addEventListener('abort', onAbort);
       this.add(runId, waiter);
     });

@@ -16,9 +16,11 @@ export function isStream(step: Step): boolean {
 }
 
 /** The completed steps whose whole results a step needs: as arguments or, for a fan-out, as items. */
-export function sourcesOf({ run, step }: RunStep): OpenedStep[] {
+export function sourcesOf({ run, step, state }: RunStep): OpenedStep[] {
   const positions = step.kind === 'fanOut' ? [step.itemsFrom ?? []].flat() : isStream(step) ? [] : step.after;
-  return positions.filter((at) => run.steps[at]!.status === 'completed').map((at) => openedStep(run, at)!);
+  return positions
+    .filter((at) => run.steps[at]!.status === 'completed' && !state.withheld?.[at])
+    .map((at) => openedStep(run, at)!);
 }
 
 /** About how large `readSharedArguments` would be. */
@@ -42,7 +44,8 @@ export async function readSharedArguments(sql: Sql, steps: RunStep[]): Promise<s
         const predecessor = stepAt(run, position);
         const result = resultOf.get(predecessor.state);
         if (step.condition === 'on_success') return result!;
-        return result === undefined ? rejected(JSON.stringify(reasonOf(predecessor))) : fulfilled(result);
+        const reason = current.state.withheld?.[position] ?? (result === undefined && reasonOf(predecessor));
+        return reason ? rejected(JSON.stringify(reason)) : fulfilled(result!);
       });
       if (takesInput(current)) {
         const input = inputs.get(run.id);

@@ -5,7 +5,7 @@ import { type Chunk, insertChunks } from '../store/queries/payloads.js';
 import { readInputs } from '../store/queries/runs.js';
 import { asList } from '../store/stored-values.js';
 import { batchSizeOf } from '../workflow/children.js';
-import type { FanOutStep } from '../workflow/plan.js';
+import type { FanOutStep, Limits } from '../workflow/plan.js';
 import { openedStep, type RunStep, stepAt, type StoredList, type Tally } from '../workflow/state.js';
 import { sourcesOf } from './arguments.js';
 import type { Changes } from './changes.js';
@@ -15,9 +15,7 @@ import { checkResultSize, readStowedResults } from './results.js';
 export async function openSteps(changes: Changes, steps: RunStep[]): Promise<void> {
   const fanOuts: RunStep[] = [];
   for (const step of steps) {
-    const oversized = sourcesOf(step)
-      .map((source) => checkResultSize(source, changes.limits))
-      .find(Boolean);
+    const oversized = checkSourceSizes(step, changes.limits);
     if (oversized) refuse(changes, step, oversized);
     else if (step.step.kind === 'fanOut') fanOuts.push(step);
     else createDeferredJob(changes, step);
@@ -26,6 +24,17 @@ export async function openSteps(changes: Changes, steps: RunStep[]): Promise<voi
   const sources = await readSources(changes, fanOuts);
   const chunks = fanOuts.flatMap((step, position) => expandFanOut(changes, step, sources[position]!));
   insertChunks(changes.transaction, chunks);
+}
+
+/** A conditional step must run all the same, so it gets the error in place of the result. */
+function checkSourceSizes(current: RunStep, limits: Limits): FlexiqError | undefined {
+  const { step, state } = current;
+  for (const source of sourcesOf(current)) {
+    const error = checkResultSize(source, limits);
+    if (error && (step.condition === 'on_success' || step.kind === 'fanOut')) return error;
+    if (error) state.withheld = { ...state.withheld, [source.position]: toNodeError(error, source.step.name) };
+  }
+  return undefined;
 }
 
 /** The one job of a step or a fan-in. Its arguments are read when it is sent. */

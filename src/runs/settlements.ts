@@ -70,8 +70,11 @@ export class Settlements {
     }
     tally.failed++;
     tally.failedItems += itemsOf(step, { first: node.index, count: 1 }).count;
-    if (step.state.status === 'running' && tally.failedItems > toleranceOf(step)) {
-      this.changes.failStep(step, JSON.parse(node.error!) as NodeError);
-    }
+    const tolerance = toleranceOf(step);
+    if (step.state.status !== 'running' || tally.failedItems <= tolerance) return;
+    const error = JSON.parse(node.error!) as NodeError;
+    if (tolerance > 0)
+      error.message += ` (${tally.failedItems} items have failed, and toleratedFailures allows ${tolerance})`;
+    this.changes.failStep(step, error);
   }
 }

@@ -56,6 +56,8 @@ export interface StepState {
   status: NodeStatus;
   tally?: Tally;
   error?: NodeError;
+  /** On a conditional step: by position, why it cannot be given the result of a predecessor that completed. */
+  withheld?: Record<number, NodeError>;
   /** On a skipped step, the position of the failed or cancelled step that is the root cause, if there is one. */
   cause?: number;
   startedAt?: number;
@@ -140,12 +142,17 @@ export function wasStopped({ status }: StepState): boolean {
   return status === 'failed' || status === 'cancelled';
 }
 
+/** A step's one job can still return after the step was cancelled. That result is kept, as a child's would be. */
+export function hasResult({ step, state }: RunStep): boolean {
+  return state.status === 'completed' || (step.kind !== 'fanOut' && state.tally?.completed === 1);
+}
+
 export function progressOf(run: Run): Progress {
   const progress = { total: 0, completed: 0, failed: 0 };
-  for (const { step, state } of stepsOf(run)) {
-    const { status, tally } = state;
-    addProgress(progress, { total: 1, completed: Number(status === 'completed'), failed: Number(status === 'failed') });
-    if (tally && step.kind === 'fanOut') addProgress(progress, { ...tally, total: tally.width });
+  for (const current of stepsOf(run)) {
+    const { status, tally } = current.state;
+    addProgress(progress, { total: 1, completed: Number(hasResult(current)), failed: Number(status === 'failed') });
+    if (tally && current.step.kind === 'fanOut') addProgress(progress, { ...tally, total: tally.width });
     if (tally?.childRuns) addProgress(progress, tally.childRuns.progress);
   }
   return progress;

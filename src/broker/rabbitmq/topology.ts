@@ -8,6 +8,8 @@ export class Topology {
   readonly jobs: string;
   readonly control: string;
   readonly events: string;
+  /** They take turns: RabbitMQ answers a second one before the new queue runs, and consuming it then fails. */
+  private readonly declarations = new Map<Address, Promise<unknown>>();
 
   constructor(private readonly namespace: string) {
     this.jobs = `${namespace}.jobs`;
@@ -30,10 +32,10 @@ export class Topology {
    * closes the channel, and no delivery limit means the same on every version, so the type is the only one.
    */
   async declareQueue(channel: Channel, address: Address): Promise<number> {
-    const { messageCount } = await channel.assertQueue(this.queueOf(address), {
-      arguments: { 'x-queue-type': 'quorum' },
-    });
-    return messageCount;
+    const declare = () => channel.assertQueue(this.queueOf(address), { arguments: { 'x-queue-type': 'quorum' } });
+    const declaration = this.declarations.get(address)?.then(declare, declare) ?? declare();
+    this.declarations.set(address, declaration);
+    return (await declaration).messageCount;
   }
 
   async bindQueue(channel: Channel, address: Address): Promise<void> {
