@@ -40,13 +40,14 @@ function checkReadiness(step: RunStep, isBusy: IsBusy): Transition | undefined {
   const skip: Transition = { step, to: 'skipped', cause };
   if (planned.condition === 'on_success' && cause !== undefined) return skip;
   if (!planned.after.every((position) => hasEnded(run.steps[position]!))) return undefined;
+  const source = planned.kind === 'fanOut' ? planned.itemsFrom : undefined;
+  if (source !== undefined && !hasCompleted(run, source)) {
+    return hasEnded(run.steps[source]!) ? { ...skip, cause: cause ?? causeOf(run, source) } : undefined;
+  }
   if (planned.condition === 'on_success') {
     return planned.after.every((position) => hasCompleted(run, position)) ? { step, to: 'running' } : skip;
   }
   if (planned.condition === 'on_failure' && cause === undefined) return skip;
-  if (planned.kind === 'fanOut' && planned.itemsFrom !== undefined && !hasCompleted(run, planned.itemsFrom)) {
-    return hasEnded(run.steps[planned.itemsFrom]!) ? skip : undefined;
-  }
   // A predecessor is skipped as soon as one branch fails, and a clean-up must not run under the others.
   return ancestorsOf(step).every((ancestor) => isQuiet(ancestor, isBusy)) ? { step, to: 'running' } : undefined;
 }
