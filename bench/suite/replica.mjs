@@ -1,0 +1,47 @@
+// A replica in a process of its own, which answers the calls of a Deployment: node replica.mjs OPTIONS_AS_JSON
+import { existsSync, readFileSync } from 'node:fs';
+import pg from 'pg';
+import { createApp } from './app.mjs';
+import { takeStarts } from './tasks.mjs';
+import { now } from './timing.mjs';
+
+let statements = 0;
+let pendingWaits = 0;
+
+class CountingClient extends pg.Client {
+  query(...args) {
+    statements++;
+    return super.query(...args);
+  }
+}
+
+const options = JSON.parse(process.argv[2]);
+const { queue } = await createApp({ ...options, database: { ...options.database, extra: { Client: CountingClient } } });
+
+const calls = {
+  start: () => queue.runWorker(),
+  takeStarts,
+  waitFor(runIds) {
+    pendingWaits += runIds.length;
+    for (const runId of runIds)
+      void queue.workflows
+        .handle(runId)
+        .wait()
+        .then(() => pendingWaits--);
+  },
+  usage() {
+    const { user, system } = process.cpuUsage();
+    return { at: now(), cpuMs: (user + system) / 1000, statements, pendingWaits, peakRssMb: peakRssKb() / 1024 };
+  },
+};
+
+/** On Linux, `maxRSS` starts at the size of the process that forked this one. */
+function peakRssKb() {
+  const status = '/proc/self/status';
+  if (!existsSync(status)) return process.resourceUsage().maxRSS;
+  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(status, 'utf8'))[1]);
+}
+
+process.on('message', async ([name, argument]) => process.send({ answer: await calls[name](argument) }));
+process.on('disconnect', () => process.exit());
+process.send({});
