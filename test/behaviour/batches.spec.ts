@@ -1,6 +1,9 @@
 import { currentJob } from 'nestjs-flexiq';
 import {
+  aborted,
   allArguments,
+  drain,
+  eventually,
   echo,
   fail,
   finish,
@@ -14,12 +17,6 @@ import {
   resultOf,
 } from './probes.js';
 import { describeEverywhere } from './set-ups.js';
-
-async function drain(results: AsyncIterable<unknown>) {
-  const all: unknown[] = [];
-  for await (const result of results) all.push(result);
-  return all;
-}
 
 describeEverywhere('a fan-out', {}, (app) => {
   const { task, define } = app;
@@ -143,14 +140,17 @@ describeEverywhere('a fan-out', {}, (app) => {
       expect(await resultOf(workflow.submit({ input: [] }))).toEqual([]);
     });
 
-    it('stops at the first failure past it', async () => {
+    it('fails at the first failure past it, and cancels the rest', async () => {
+      const work = (item) => (item < 3 ? fail() : aborted().then(fail));
+
       const { handle, run } = await finish(
-        fanOut(() => fail(), { toleratedFailures: 2, concurrency: 1 }).submit({ input: range(5) }),
+        fanOut(work, { toleratedFailures: 2, concurrency: 1 }).submit({ input: range(5) }),
       );
 
-      expect(run.error).toMatchObject({ nodeName: 'each[2]' });
-      expect((await handle.nodes({ offset: 1 })).map(({ status }) => status).join()).toBe(
-        'failed,failed,failed,cancelled,cancelled',
+      expect(run.error).toMatchObject({ nodeName: 'each[2]', message: expect.stringMatching(/^boom.*tolerate/) });
+      await eventually(
+        async () => (await handle.nodes({ offset: 1 })).map(({ status }) => status),
+        ['failed', 'failed', 'failed', 'cancelled', 'cancelled'],
       );
     });
 

@@ -214,6 +214,22 @@ describeEverywhere('a handle', {}, (app) => {
       expect(await handle.wait()).toMatchObject({ state: 'completed', result: 'fresh' });
     });
 
+    it('runs a step again exactly if it shows as cancelled, when its handler returned after the cancel', async () => {
+      const gate = new Gate();
+      const handle = await define()
+        .step('work', task(gate.pass))
+        .step('cleanUp', task(echo), { after: 'work', condition: 'always' })
+        .submit();
+      await gate.reachedBy(1);
+      await handle.cancel();
+      gate.open();
+      await handle.wait();
+      const { status } = await nodeOf(handle, 'work');
+
+      expect((await retried(handle)).state).toBe('completed');
+      expect([status, gate.arrived.length]).toEqual(status === 'cancelled' ? ['cancelled', 2] : ['completed', 1]);
+    });
+
     it('runs tolerated failures of a completed run, and the fan-in again', async () => {
       const each = breakable(1, 2);
       const { handle } = await finish(

@@ -163,7 +163,7 @@ describeEverywhere(
 
       const { handle, run } = await finish(threeLevels(leaf, { concurrency: 2 }).submit({ input: [[0, 1], [2], [3]] }));
 
-      expect(run).toMatchObject({ state: 'failed', error: { message: 'deep' } });
+      expect(run).toMatchObject({ state: 'failed', error: { message: 'deep', nodeName: 'groups[0]' } });
       expect(await statuses(handle)).toEqual({
         groups: 'failed',
         'groups[0]': 'failed',

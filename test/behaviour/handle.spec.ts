@@ -31,7 +31,8 @@ describeEverywhere('reading a run', {}, (app) => {
       const controller = new AbortController();
       const abortable = handle.wait({ signal: controller.signal }).catch(echo);
 
-      await expect(handle.wait({ timeoutMs: 10 })).rejects.toMatchObject({ code: 'WAIT_TIMEOUT' });
+      for (const timeoutMs of [0, 10])
+        await expect(handle.wait({ timeoutMs })).rejects.toMatchObject({ code: 'WAIT_TIMEOUT' });
       controller.abort(new Error('client left'));
       expect(await abortable).toMatchObject({ message: 'client left' });
       await expect(handle.wait({ signal: controller.signal })).rejects.toThrow('client left');
@@ -209,6 +210,15 @@ describeEverywhere('reading a run', {}, (app) => {
       expect((await handle.wait()).result).toEqual([0, 1]);
       expect(await nodeOf(handle, 'each[0]')).toMatchObject({ attempts: 1, waitingReason: undefined });
       expect(logged()).toEqual([expect.stringContaining(waitingReason)]);
+    });
+
+    it('for a task of its child runs says so on its own nodes', async () => {
+      const handle = await define()
+        .fanOut('each', { workflow: define().step('only', 'missing') })
+        .submit({ input: [1] });
+
+      const waitingReason = 'No live worker on the queue "default" has the task "missing".';
+      expect(await nodeOf(handle, 'each')).toMatchObject({ waitingReason });
     });
 
     it('for a queue says so, and goes on when a task names that queue', async () => {

@@ -67,7 +67,7 @@ describeEverywhere('a limit', { limits }, (app) => {
     const { handle } = await finish(
       bulky()
         .fanIn('streamed', { after: 'each', task: task(() => 'stored'), stream: true })
-        .step('cleanUp', task(echo), { after: 'streamed', condition: 'always' })
+        .step('cleanUp', task(echo), { after: ['streamed', 'each'], condition: 'always' })
         .submit({ input: range(20) }),
     );
 

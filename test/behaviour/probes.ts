@@ -18,6 +18,12 @@ export function fail(message = 'boom'): never {
   throw new NonRetryableError(message);
 }
 
+export async function drain(results: AsyncIterable<unknown>) {
+  const all: unknown[] = [];
+  for await (const result of results) all.push(result);
+  return all;
+}
+
 /** The status of each node, by name. */
 export async function statuses(handle: WorkflowHandle<unknown>) {
   return Object.fromEntries((await handle.nodes()).map(({ nodeName, status }) => [nodeName, status]));

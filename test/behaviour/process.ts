@@ -11,6 +11,11 @@ const { queue, close } = await startFlexiq(JSON.parse(process.env.OPTIONS!), {
     if (item >= Number(process.env.HANG_FROM)) await new Promise(() => {});
     return item * item;
   },
+  weigh: async (texts: AsyncIterable<string>) => {
+    let length = 0;
+    for await (const text of texts) length += text.length;
+    return length;
+  },
   total: (squares: number[]) => squares.reduce((a, b) => a + b, 0),
 });
 

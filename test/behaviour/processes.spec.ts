@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { embedded, startFlexiq } from '../support/apps.js';
 import { forkScript } from '../support/fork.js';
 import { until } from '../support/until.js';
-import { eventually, range, sorted, sum } from './probes.js';
+import { eventually, range, resultOf, sorted, sum } from './probes.js';
 import { describeOnServers } from './set-ups.js';
 
 const sumOfSquares = (count) => sum(range(count).map((item) => item * item));
@@ -46,6 +46,18 @@ describeOnServers('separate processes', { worker: false, tracker: false }, (app)
     await eventually(() => sorted(workers.flatMap(({ started }) => started())), range(3_000));
     expect(workers.map(({ started }) => started().length > 0)).toEqual([true, true]);
     expect(trackers.flatMap(({ started }) => started())).toEqual([]);
+  });
+
+  it('stream more results into a fan-in than its heap could hold', async () => {
+    await app.replica({}, { inflate: () => 'x'.repeat(200_000) });
+    await startProcess({ ...app.storage, tracker: false }, { NODE_OPTIONS: '--max-old-space-size=120' });
+
+    const workflow = app
+      .define()
+      .fanOut('each', { task: 'inflate' })
+      .fanIn('weigh', { after: 'each', task: 'weigh', stream: true });
+
+    expect(await resultOf(workflow.submit({ input: range(700) }))).toBe(140_000_000);
   });
 });
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { currentJob, FlexiqError, NonRetryableError, RetryAfterError } from 'nestjs-flexiq';
 import { EMPTY, interval, NEVER, of, take, throwError } from 'rxjs';
+import { until } from '../support/until.js';
 import {
   aborted,
   allArguments,
@@ -46,6 +47,14 @@ describeEverywhere('a task', { worker: { queues }, tasks }, (app) => {
       ['undefined', () => Promise.reject(), { message: 'undefined' }],
     ])('fails by %s', async (_, handler, error) => {
       expect((await finish(enqueue(handler, { maxRetries: 0 }))).run).toMatchObject({ state: 'failed', error });
+    });
+
+    it('fails with the cause of its error in the stack', async () => {
+      const error = new TypeError('fetch failed', { cause: new Error('connect ECONNREFUSED') });
+
+      const { run } = await finish(enqueue(() => Promise.reject(error), { maxRetries: 0 }));
+
+      expect(run.error).toMatchObject({ name: 'TypeError', stack: expect.stringContaining('connect ECONNREFUSED') });
     });
 
     it('is enqueued with its arguments, as a run of one step', async () => {
@@ -167,6 +176,16 @@ describeEverywhere('a task', { worker: { queues }, tasks }, (app) => {
         expect(waits[index]).toBeLessThanOrEqual(ceiling);
         expect(times[index + 1]! - times[index]!).toBeGreaterThanOrEqual(waits[index]! - 1);
       }
+    });
+
+    it('is followed by the next within a second by default', async () => {
+      const { runId } = await enqueue(throwAttempt);
+
+      const line = await until(() => app.logs.find((logged) => logged.includes(runId)));
+
+      const waitMs = Number(/again in (\d+) ms/.exec(line)![1]);
+      expect(waitMs).toBeGreaterThan(500);
+      expect(waitMs).toBeLessThanOrEqual(1_000);
     });
 
     it('shows why it failed while the next one waits', async () => {

@@ -1,5 +1,5 @@
 import { currentJob } from 'nestjs-flexiq';
-import { allArguments, echo, fail, finish, fulfilled, nodeOf, range, resultOf, statuses } from './probes.js';
+import { allArguments, drain, echo, fail, finish, fulfilled, nodeOf, range, resultOf, statuses } from './probes.js';
 import { describeEverywhere } from './set-ups.js';
 
 const AWKWARD_TEXT = 'nul \0 lone \ud800 and \udfff, tab \t line \n\u2028 quote " \' slash \\u0000 😀 {a,b}';
@@ -18,12 +18,6 @@ const KINDS = [
   { $: 'Date', status: 'rejected', type: 'Buffer', data: [1] },
   JSON.parse('{"__proto__": {"polluted": true}}'),
 ];
-
-async function drain(results: AsyncIterable<unknown>) {
-  const all: unknown[] = [];
-  for await (const result of results) all.push(result);
-  return all;
-}
 
 describeEverywhere('a value', {}, (app) => {
   const { task, define } = app;
