@@ -14,8 +14,8 @@ export function readQueueRows(sql: Sql): Promise<QueueRows> {
     `SELECT ${millis('now()')} AS now,
        (SELECT coalesce(json_agg(backlog ORDER BY queue), '[]') FROM ${sql.schema}.backlog) AS counts,
        (SELECT coalesce(json_agg(wait ORDER BY task), '[]') FROM (
-         SELECT queue, task, sum(count) AS waiting, ${millis('min(lane.ready_at)')} AS since
-         FROM ${sql.schema}.lanes lane JOIN ${sql.schema}.ranges range USING (run_id, step)
+         SELECT queue, task, sum(count) AS waiting, ${millis('min(range.due_at)')} AS since
+         FROM ${sql.schema}.lanes JOIN ${sql.schema}.ranges range USING (run_id, step)
          WHERE range.ready_at <= now() GROUP BY queue, task
          UNION ALL
          SELECT queue, NULL, sum(count), ${millis('min(sent_at)')}
