@@ -2,7 +2,7 @@ import { QUEUES } from '../model/tasks.js';
 import { onServers, startFlexiq } from '../support/apps.js';
 import { startPostgres } from '../support/servers/postgres.js';
 import { startRabbitMq } from '../support/servers/rabbitmq.js';
-import { Replica } from './replicas.js';
+import { Replica } from './replica.js';
 
 const LEASE_MS = 2_000;
 
