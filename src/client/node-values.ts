@@ -8,7 +8,7 @@ import type { Sql } from '../store/sql.js';
 import { referenceTo, unstow } from '../store/stored-values.js';
 import { batchSizeOf } from '../workflow/children.js';
 import type { Limits } from '../workflow/plan.js';
-import { hasResult, type OpenedStep, openedStep, type Run } from '../workflow/state.js';
+import { type OpenedStep, openedStep, type Run } from '../workflow/state.js';
 import { findStep } from './nodes.js';
 
 /** The results of some runs, in one statement where they are small. A result that is past the limit is an error. */
@@ -21,7 +21,7 @@ export async function readNodeResult(sql: Sql, run: Run, nodeName: string, limit
   const { step, index } = findNode(run, nodeName);
   if (!step) return undefined;
   if (index === undefined) {
-    const [result] = await readStepResults(sql, [hasResult(step) ? step : undefined], limits);
+    const [result] = await readStepResults(sql, [step.state.status === 'completed' ? step : undefined], limits);
     return result!();
   }
   const [lines] = await readOutcomes(sql, [{ ...nodesKeyOf(step), first: index, count: 1 }], 1);

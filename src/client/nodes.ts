@@ -76,8 +76,7 @@ export class NodeReader {
       const opened = openedStep(this.run, step.position);
       if (opened && step.step.kind !== 'fanOut') {
         const job = this.describer(opened)(0, rows.get(step.position));
-        const aborted = status === 'cancelled' && job.status === 'running';
-        return aborted ? { ...job, status, completedAt: dateOf(completedAt) } : job;
+        return status === 'cancelled' ? { ...job, status, completedAt: dateOf(completedAt) } : job;
       }
       const { queue, priority } = this.roster.laneOf(step);
       const tally = opened?.tally;

@@ -66,6 +66,8 @@ export class Settlements {
     if (node.status === 'completed') {
       tally.completed++;
       if (node.retryable) tally.childRuns!.flawed++;
+      // A handler that returns in spite of a cancellation keeps its result, and a clean-up must be told of it.
+      if (step.state.status === 'cancelled' && step.step.kind !== 'fanOut') this.changes.endStep(step, 'completed');
       return;
     }
     tally.failed++;

@@ -142,17 +142,12 @@ export function wasStopped({ status }: StepState): boolean {
   return status === 'failed' || status === 'cancelled';
 }
 
-/** A step's one job can still return after the step was cancelled. That result is kept, as a child's would be. */
-export function hasResult({ step, state }: RunStep): boolean {
-  return state.status === 'completed' || (step.kind !== 'fanOut' && state.tally?.completed === 1);
-}
-
 export function progressOf(run: Run): Progress {
   const progress = { total: 0, completed: 0, failed: 0 };
-  for (const current of stepsOf(run)) {
-    const { status, tally } = current.state;
-    addProgress(progress, { total: 1, completed: Number(hasResult(current)), failed: Number(status === 'failed') });
-    if (tally && current.step.kind === 'fanOut') addProgress(progress, { ...tally, total: tally.width });
+  for (const { step, state } of stepsOf(run)) {
+    const { status, tally } = state;
+    addProgress(progress, { total: 1, completed: Number(status === 'completed'), failed: Number(status === 'failed') });
+    if (tally && step.kind === 'fanOut') addProgress(progress, { ...tally, total: tally.width });
     if (tally?.childRuns) addProgress(progress, tally.childRuns.progress);
   }
   return progress;

@@ -87,7 +87,7 @@ export function isFlawed({ state: { tally } }: RunStep): boolean {
  * after another that does. Those start over, as does a step that never opened.
  */
 export function planRetry(run: Run): { resume: RunStep[]; reset: RunStep[] } {
-  const needsWork = (step: RunStep) => wasStopped(step.state) || isFlawed(step);
+  const needsWork = (step: RunStep) => causeOf(run, step.position) !== undefined || isFlawed(step);
   const redone = new Set(stepsOf(run).flatMap((step) => (needsWork(step) ? step.position : [])));
   const follows = ({ step }: RunStep) => step.after.some((position) => redone.has(position));
   for (let size = 0; size < redone.size;) {
