@@ -1,0 +1,220 @@
+import { describeWith } from '../support/requirements.js';
+import { until } from '../support/until.js';
+import { CLIENT, LONG_LEASE_MS, slots, TRACKER, WORKER } from './fleet.js';
+import { ending, expectExactRun, scenario } from './scenario.js';
+import { fanOutOf } from './tasks.js';
+
+/** Its list is too large for a message. */
+const WIDE = 50_000;
+
+describeWith('servers')('SIGKILL of a worker', () => {
+  scenario('loses none of its quick jobs', async (fleet) => {
+    const [victim, { queue }] = await Promise.all([fleet.fork(WORKER), fleet.start(TRACKER)]);
+    const handle = await fanOutOf(queue, 'doubleSlowly', { args: [5] }).submit({ input: 2_000 });
+    await fleet.untilStarted(200, { task: 'doubleSlowly' });
+    await victim.kill();
+    await fleet.start(WORKER);
+    await expectExactRun(handle, 2_000);
+  });
+
+  scenario('loses none of its long jobs, whose messages the broker no longer has', async (fleet) => {
+    const [victim, { queue }] = await Promise.all([fleet.fork(WORKER), fleet.start(TRACKER)]);
+    const handle = await fanOutOf(queue, 'doubleAtGate').submit({ input: 5 });
+    await until(async () => (await handle.nodes({ step: 'each', status: 'running' })).length === 1 + 5);
+    const heartbeats = async () => Number((await fleet.sql('SELECT sequence FROM $schema.workers'))[0].sequence);
+    const before = await heartbeats();
+    await until(async () => (await heartbeats()) > before + 2);
+
+    await victim.kill();
+    fleet.openGate();
+    const heir = await fleet.start(WORKER);
+    await expectExactRun(handle, 5);
+    expect(fleet.starts({ task: 'doubleAtGate', replica: heir.name }).length).toBeGreaterThanOrEqual(5);
+  });
+
+  scenario('while it stores a large list leaves exactly one expansion', async (fleet) => {
+    const tap = await fleet.tap(fleet.databaseUrl);
+    const held = tap.holdFrom(`\t${WIDE / 2}\t`);
+    const [victim, { queue }] = await Promise.all([
+      fleet.fork({ ...WORKER, database: { url: tap.url } }),
+      fleet.start(TRACKER),
+    ]);
+    const handle = await fanOutOf(queue, 'double').submit({ input: WIDE });
+    await held;
+    await victim.kill();
+    await fleet.start(WORKER);
+    await expectExactRun(handle, WIDE);
+  });
+});
+
+describeWith('servers')('SIGKILL of a tracker', () => {
+  scenario('between the commit of an expansion and the publish of its jobs loses none', async (fleet) => {
+    const tap = await fleet.tap(fleet.amqpUrl);
+    const held = tap.holdFrom('"name":"each"');
+    const [victim, { queue }] = await Promise.all([
+      fleet.fork({ ...TRACKER, broker: { url: tap.url } }),
+      fleet.start(WORKER),
+    ]);
+    const handle = await fanOutOf(queue, 'double').submit({ input: 100 });
+    await held;
+    await victim.kill();
+    expect(await handle.nodes({ limit: 2 })).toMatchObject([{ status: 'completed' }, { fanOutCount: 100 }]);
+    expect(fleet.starts({ task: 'double' })).toEqual([]);
+
+    await fleet.start(TRACKER);
+    await expectExactRun(handle, 100);
+  });
+
+  scenario('between the commit of the last child and the publish of the fan-in still runs that', async (fleet) => {
+    const tap = await fleet.tap(fleet.amqpUrl);
+    const held = tap.holdFrom('"kind":"fanIn"');
+    const [victim, { queue }] = await Promise.all([
+      fleet.fork({ ...TRACKER, broker: { url: tap.url } }),
+      fleet.start(WORKER),
+    ]);
+    const handle = await fanOutOf(queue, 'double').submit({ input: 100 });
+    await held;
+    await victim.kill();
+    expect(fleet.starts({ task: 'collect' })).toEqual([]);
+
+    await fleet.start(TRACKER);
+    await expectExactRun(handle, 100);
+  });
+
+  scenario('inside the transaction of an expansion, and again halfway through it, miscounts nothing', async (fleet) => {
+    const tap = await fleet.tap(fleet.databaseUrl);
+    const held = tap.holdFrom(`"width":${WIDE}`);
+    const [first, { queue }] = await Promise.all([
+      fleet.fork({ ...TRACKER, database: { url: tap.url } }),
+      fleet.start(WORKER),
+    ]);
+    const handle = await fanOutOf(queue, 'double').submit({ input: WIDE });
+    await held;
+    await first.kill();
+    expect(await handle.nodes({ step: 'each' })).toMatchObject([{ status: 'pending', fanOutCount: undefined }]);
+
+    const halfway = tap.holdFrom(`\n${WIDE / 2}\n`);
+    const second = await fleet.fork({ ...TRACKER, database: { url: tap.url } });
+    await halfway;
+    await second.kill();
+    expect((await handle.status()).state).toBe('running');
+
+    await fleet.start(TRACKER);
+    await expectExactRun(handle, WIDE);
+  });
+
+  scenario("before it publishes a run's event leaves that to another", async (fleet) => {
+    const [tap, channel] = await Promise.all([fleet.tap(fleet.amqpUrl), fleet.channel()]);
+    const held = tap.holdFrom('flexiq.run.completed');
+    const [victim, { queue }] = await Promise.all([
+      fleet.fork({ ...TRACKER, broker: { url: tap.url } }),
+      fleet.start(WORKER),
+    ]);
+    const { queue: events } = await channel.assertQueue('', { exclusive: true });
+    await channel.bindQueue(events, `${fleet.namespace}.events`, 'flexiq.run.*');
+    const handle = await fanOutOf(queue, 'double').submit({ input: 3 });
+    await held;
+    await victim.kill();
+    await expectExactRun(handle, 3);
+    expect(await channel.get(events)).toBe(false);
+
+    await fleet.start(TRACKER);
+    const { content } = await until(() => channel.get(events));
+    expect(JSON.parse(content)).toEqual({
+      pattern: 'flexiq.run.completed',
+      data: { runId: handle.runId, name: 'double', state: 'completed', error: null },
+    });
+    await until(async () => (await fleet.sql('SELECT FROM $schema.outbox')).length === 0);
+  });
+});
+
+describeWith('servers')('SIGKILL of a submitter', () => {
+  const submit = { input: 20, idempotencyKey: 'order 1' };
+
+  scenario('between its commit and its publish leaves a run that ends', async (fleet) => {
+    fleet.leaseMs = LONG_LEASE_MS;
+    const tap = await fleet.tap(fleet.amqpUrl);
+    const held = tap.holdFrom('"nudge"');
+    const { queue } = await fleet.start();
+    const victim = await fleet.fork({ ...CLIENT, broker: { url: tap.url } }, submit);
+    await held;
+    await victim.kill();
+
+    const [{ runId }] = await queue.workflows.list();
+    await expectExactRun(queue.workflows.handle(runId), 20);
+    expect((await fanOutOf(queue, 'double').submit(submit)).runId).toBe(runId);
+    expect(fleet.repeats()).toEqual([]);
+  });
+
+  scenario('before its commit leaves nothing, not even its key', async (fleet) => {
+    const tap = await fleet.tap(fleet.databaseUrl);
+    const held = tap.holdFrom('COMMIT');
+    const { queue } = await fleet.start();
+    const victim = await fleet.fork({ ...CLIENT, database: { url: tap.url } }, submit);
+    await held;
+    await victim.kill();
+
+    expect(await queue.workflows.list()).toEqual([]);
+    await expectExactRun(await fanOutOf(queue, 'double').submit({ ...submit, input: 4 }), 4);
+  });
+});
+
+describeWith('servers')('a handler that harms its process', () => {
+  scenario('fails alone, and says why, when it kills the process every time', async (fleet) => {
+    const { queue } = await fleet.start(TRACKER);
+    const options = { args: [3], toleratedFailures: 1 };
+    const handle = await fanOutOf(queue, 'doubleOrCrash', options).submit({ input: 12 });
+    const ended = ending(handle);
+    while (Array.isArray(await Promise.race([ended, (await fleet.fork(WORKER)).exited])));
+
+    const { state, result } = await ended;
+    expect(state).toBe('completed');
+    expect(result.map(({ value }) => value)).toEqual([0, 2, 4, undefined, 8, 10, 12, 14, 16, 18, 20, 22]);
+    expect(await handle.nodes({ status: 'failed' })).toMatchObject([
+      { nodeName: 'each[3]', error: { message: expect.stringContaining('its worker crashed') } },
+    ]);
+  });
+
+  scenario('has one result accepted when it blocks the event loop past its lease', async (fleet) => {
+    const blocking = { worker: { queues: { heavy: {} } } };
+    fleet.addNamespace(fleet.namespace, ['heavy']);
+    const [{ queue }, ...blocked] = await Promise.all([
+      fleet.start(slots(5)),
+      fleet.fork(blocking),
+      fleet.fork(blocking),
+    ]);
+    const handle = await queue.enqueue('block', [6_000], { queue: 'heavy' });
+    await fleet.untilStarted(1, { task: 'block' });
+    await expectExactRun(await fanOutOf(queue, 'double').submit({ input: 20 }), 20);
+
+    const { state, result } = await ending(handle);
+    expect(state).toBe('completed');
+    expect(blocked.map(({ name }) => name)).toContain(result);
+    await until(async () => (await fleet.sql('SELECT FROM $schema.dispatches')).length === 0);
+    expect(await ending(handle)).toMatchObject({ result, progress: { total: 1, completed: 1, failed: 0 } });
+    expect(blocked.map(({ isAlive }) => isAlive())).toEqual([true, true]);
+  });
+
+  scenario('fails in the end when it blocks the event loop past its lease and then throws', async (fleet) => {
+    fleet.leaseMs = 1_000;
+    const [{ queue }] = await Promise.all([fleet.start(TRACKER), fleet.fork(WORKER)]);
+    const handle = await queue.enqueue('blockAndThrow', [2_500], { maxRetries: 0 });
+    expect(await ending(handle)).toMatchObject({ state: 'failed', error: { message: 'no use' } });
+  });
+
+  scenario('holds up no other replica when its process freezes with a run locked', async (fleet) => {
+    const tap = await fleet.tap(fleet.databaseUrl);
+    const held = tap.holdFrom('"width":50');
+    // The broker goes on dealing reports to it until it misses its heartbeats.
+    const broker = { url: `${fleet.amqpUrl}?heartbeat=2` };
+    const [frozen, { queue }] = await Promise.all([
+      fleet.fork({ ...TRACKER, broker, database: { url: tap.url } }),
+      fleet.start(WORKER),
+    ]);
+    const handle = await fanOutOf(queue, 'double').submit({ input: 50 });
+    await held;
+    frozen.signal('SIGSTOP');
+    await fleet.start(TRACKER);
+    await expectExactRun(handle, 50);
+  });
+});

@@ -1,0 +1,53 @@
+import { reportMessages } from '../../src/broker/messages.js';
+import { freshNamespace } from '../support/namespace.js';
+import { type Fleet, WORKER } from './fleet.js';
+
+const QUORUM = { arguments: { 'x-queue-type': 'quorum' } };
+
+/**
+ * Stands between a fleet's trackers and its workers. Each worker has a namespace to itself, so every message between
+ * them passes through here, and one job can be given to two workers: a single one would see that it holds it already.
+ */
+export async function startRelay(fleet: Fleet) {
+  const channel = await fleet.channel();
+  const namespaces: string[] = [];
+  let open = true;
+  fleet.defer(() => (open = false));
+
+  const send = (queue, body) => void (open && channel.sendToQueue(queue, body));
+
+  async function intercept(queue, onMessage) {
+    await channel.assertQueue(queue, QUORUM);
+    await channel.consume(queue, (message) => message && onMessage(message.content), { noAck: true });
+  }
+
+  const relay = {
+    /** Replace these two to decide what is passed on, and when. */
+    onJobs: (body) => relay.toWorker(namespaces.length - 1, body),
+    onOutcomes: (body) => relay.toTrackers(body),
+    toWorker: (position, body) => send(`${namespaces[position]}.jobs.default`, body),
+    toTrackers: (body) => send(`${fleet.namespace}.reports`, body),
+
+    async addWorker(options = {}, tasks = {}) {
+      const namespace = freshNamespace();
+      fleet.addNamespace(namespace);
+      await channel.assertQueue(`${namespace}.jobs.default`, QUORUM);
+      namespaces.push(namespace);
+      await intercept(`${namespace}.reports`, (body) =>
+        reportMessages.read(body)!.packs!.length > 0 ? relay.onOutcomes(body) : relay.toTrackers(body),
+      );
+      return fleet.start({ ...WORKER, ...options, namespace }, tasks);
+    },
+
+    /** Keeps back the next report of outcomes, and resolves to it. */
+    holdOutcomes() {
+      const passOn = relay.onOutcomes;
+      return new Promise((resolve) => {
+        relay.onOutcomes = (body) => ((relay.onOutcomes = passOn), resolve(body));
+      });
+    },
+  };
+  await channel.assertQueue(`${fleet.namespace}.reports`, QUORUM);
+  await intercept(`${fleet.namespace}.jobs.default`, (body) => relay.onJobs(body));
+  return relay;
+}
