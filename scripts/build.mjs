@@ -15,3 +15,9 @@ rmSync('dist', { recursive: true, force: true });
 compile('--project', 'tsconfig.json');
 compile('--project', 'tsconfig.cjs.json', '--noCheck');
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
+
+// The dashboard's pages are bundled now, and shipped in place of the module that bundles them.
+const { loadAssets } = await import('../dist/esm/dashboard/assets.js');
+const assets = JSON.stringify(await loadAssets(new URL('../src/dashboard/', import.meta.url)));
+writeFileSync('dist/esm/dashboard/assets.js', `export const loadAssets = async () => (${assets});\n`);
+writeFileSync('dist/cjs/dashboard/assets.js', `exports.loadAssets = async () => (${assets});\n`);

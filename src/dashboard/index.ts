@@ -1,0 +1,2 @@
+export { FlexiqDashboardModule } from './dashboard.module.js';
+export type { FlexiqDashboardOptions } from './options.js';
