@@ -3,11 +3,13 @@ import pg from 'pg';
 import { DataSource, type DataSourceOptions } from 'typeorm';
 import { FlexiqError, messageOf } from '../base/errors.js';
 import { Outage } from '../base/outage.js';
+import { succeedsWithin } from '../base/within.js';
 import type { Broker } from '../broker/broker.js';
 import { InProcessBroker } from '../broker/in-process.js';
 import { RabbitBroker } from '../broker/rabbitmq/rabbit-broker.js';
 import { ENTITIES } from '../store/entities/index.js';
 import type { Settings } from './settings.js';
+import { Sockets } from './sockets.js';
 
 /** The database and the broker that an engine runs on. */
 export interface Storage {
@@ -20,6 +22,7 @@ export interface Storage {
 }
 
 const BOOT_PATIENCE_MS = 30_000;
+const CLOSE_MS = 1_000;
 const CONNECT_TIMEOUT_MS = 10_000;
 const MIN_QUERY_TIMEOUT_MS = 10_000;
 /** Wrong credentials, or a database that does not exist: waiting will not help. */
@@ -29,19 +32,26 @@ export async function openStorage({ storage, namespace, leaseMs }: Settings): Pr
   const label = databaseLabel(storage);
   if (storage.kind === 'servers') {
     const { extra, ...connection } = storage.database;
-    // The timeout is what notices a connection that has gone silent.
-    const pool = { query_timeout: Math.max(leaseMs, MIN_QUERY_TIMEOUT_MS), keepAlive: true, ...(extra as object) };
+    const sockets = new Sockets();
+    const pool = {
+      // This is what notices a connection that has gone silent.
+      query_timeout: Math.max(leaseMs, MIN_QUERY_TIMEOUT_MS),
+      keepAlive: true,
+      stream: () => sockets.create(),
+      ...(extra as object),
+    };
     const options = { applicationName: 'flexiq', connectTimeoutMS: CONNECT_TIMEOUT_MS, ...connection };
-    return assemble(
-      label,
-      dataSourceOptions(namespace, options, pool),
-      new RabbitBroker({ ...storage.broker, namespace }),
-    );
+    const broker = new RabbitBroker({ ...storage.broker, namespace });
+    return assemble(label, dataSourceOptions(namespace, options, pool), broker, async (poolEnded) => {
+      await succeedsWithin(CLOSE_MS, poolEnded);
+      sockets.destroyAll();
+      await poolEnded;
+    });
   }
   const { openEmbeddedDatabase } = await import('./embedded/database.js');
   const embedded = await openEmbeddedDatabase(storage.kind === 'memory' ? { memory: true } : storage);
   const options = dataSourceOptions(namespace, {}, embedded.poolOptions);
-  return assemble(label, options, new InProcessBroker(), () => embedded.close());
+  return assemble(label, options, new InProcessBroker(), (poolEnded) => poolEnded.finally(() => embedded.close()));
 }
 
 /** Names the database for the log, without its credentials. */
@@ -70,14 +80,13 @@ function assemble(
   label: string,
   options: DataSourceOptions,
   broker: Broker,
-  closeDatabase?: () => Promise<void>,
+  closeDatabase: (poolEnded: Promise<void>) => Promise<void>,
 ): Storage {
   let dataSource: DataSource | undefined;
   let closing: Promise<void> | undefined;
   const close = async () => {
     await broker.close();
-    if (dataSource?.isInitialized) await dataSource.destroy();
-    await closeDatabase?.();
+    await closeDatabase(dataSource?.isInitialized ? dataSource.destroy() : Promise.resolve());
   };
   return {
     dataSourceOptions: options,
