@@ -29,7 +29,7 @@ describeEverywhere('a fan-out', {}, (app) => {
       const { handle, run } = await finish(
         fanOut(label, { batchSize: 2, args: ['!'] })
           .fanIn('collect', { after: 'each', task: task(echo) })
-          .submit({ input: [...'abcde'] }),
+          .submit({ input: ['a', 'b', 'c', 'd', 'e'] }),
       );
 
       expect(run.result).toEqual([['0:a!'], ['0:b!'], ['1:c!'], ['1:d!'], ['2:e!']]);

@@ -104,6 +104,24 @@ describeEverywhere('a handle', {}, (app) => {
       await eventually(() => statuses(handle), { work: 'cancelled', cleanUp: 'cancelled', last: 'cancelled' });
     });
 
+    it.each([
+      ['tasks', (name) => ({ task: name })],
+      ['workflows', (name) => ({ workflow: define().step('only', name) })],
+    ])('lets an always fan-out of %s run in full', async (_, runs) => {
+      const gate = new Gate();
+      const handle = await define()
+        .step('list', task(range))
+        .step('work', task(gate.passOrAbort), { after: 'list' })
+        .fanOut('release', { after: 'work', itemsFrom: 'list', condition: 'always', ...runs(task(echo)) })
+        .submit({ input: 3 });
+      await gate.reachedBy(1);
+
+      await handle.cancel();
+
+      expect((await handle.wait()).state).toBe('cancelled');
+      expect(await handle.result('release')).toEqual(range(3));
+    });
+
     it('ends a run that is delayed, or that nobody can run', async () => {
       const handles = [
         await app.queue.enqueue(task(echo), [], { delayMs: 3_600_000 }),
@@ -197,6 +215,26 @@ describeEverywhere('a handle', {}, (app) => {
       expect(overlap.peak).toBe(3);
     });
 
+    it.each([
+      ['tasks', (name) => ({ task: name })],
+      ['workflows', (name) => ({ workflow: define().step('only', name) })],
+    ])('keeps the cap and the results of a fan-out of %s through many cancels', async (_, runs) => {
+      const [overlap, last] = [new Overlap(), new Gate()];
+      const handle = await define()
+        .fanOut('each', { ...runs(task(overlap.around())), concurrency: 3 })
+        .step('last', task(last.passOrAbort), { after: 'each' })
+        .submit({ input: range(30) });
+
+      for (const _round of range(12)) {
+        await handle.cancel();
+        await handle.retry();
+      }
+      last.open();
+
+      expect(await handle.wait()).toMatchObject({ state: 'completed', result: range(30) });
+      expect(overlap.peak).toBeLessThanOrEqual(3);
+    });
+
     it('is not hurt by a handler from before it that fails late', async () => {
       const [late, fresh] = [new Gate(), new Gate()];
       const work = task(() =>
@@ -286,6 +324,29 @@ describeEverywhere('a handle', {}, (app) => {
       expect(sorted(second.calls)).toEqual([1, 2, 2, 3, 3]);
       expect(await handle.nodes({ step: 'second' })).toMatchObject([{ fanOutCount: 3 }, {}, {}, {}]);
       expect(await handle.args('second[0]')).toEqual([1]);
+    });
+
+    it('never gives the idempotencyKey of one item to another', async () => {
+      const check = breakable('x');
+      const keys: [item: string, key: string][] = [];
+      const { handle } = await finish(
+        define()
+          .fanOut('check', { task: check.name, toleratedFailures: 1 })
+          .fanIn('valid', { after: 'check', task: task((outcomes) => outcomes.flatMap(({ value }) => value ?? [])) })
+          .fanOut('pay', {
+            after: 'valid',
+            task: task((item) => keys.push([item, currentJob().idempotencyKey])),
+            concurrency: 1,
+          })
+          .submit({ input: ['w', 'x', 'y'] }),
+      );
+
+      check.broken.clear();
+      await retried(handle);
+
+      expect(keys.map(([item]) => item)).toEqual(['w', 'y', 'w', 'x', 'y']);
+      expect(keys[2]).toEqual(keys[0]);
+      expect(keys[3]![1]).not.toBe(keys[1]![1]);
     });
 
     it('decides conditional steps anew, and leaves other branches alone', async () => {

@@ -6,7 +6,7 @@ import { until } from '../support/until.js';
 export const range = (count: number) => Array.from({ length: count }, (_, index) => index);
 export const sorted = (numbers: number[]) => numbers.toSorted((a, b) => a - b);
 export const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b, 0);
-export const echo = (value) => value;
+export const echo = (value?) => value;
 export const allArguments = (...args) => args;
 
 export const fulfilled = (value) => ({ status: 'fulfilled', value });

@@ -46,11 +46,12 @@ describeOnServers('separate processes', { worker: false, tracker: false }, (app)
     await eventually(() => sorted(workers.flatMap(({ started }) => started())), range(3_000));
     expect(workers.map(({ started }) => started().length > 0)).toEqual([true, true]);
     expect(trackers.flatMap(({ started }) => started())).toEqual([]);
+    await Promise.all([...workers, ...trackers].map(({ stop }) => stop()));
   });
 
   it('stream more results into a fan-in than its heap could hold', async () => {
     await app.replica({}, { inflate: () => 'x'.repeat(200_000) });
-    await startProcess({ ...app.storage, tracker: false }, { NODE_OPTIONS: '--max-old-space-size=120' });
+    const small = await startProcess({ ...app.storage, tracker: false }, { NODE_OPTIONS: '--max-old-space-size=120' });
 
     const workflow = app
       .define()
@@ -58,6 +59,7 @@ describeOnServers('separate processes', { worker: false, tracker: false }, (app)
       .fanIn('weigh', { after: 'each', task: 'weigh', stream: true });
 
     expect(await resultOf(workflow.submit({ input: range(700) }))).toBe(140_000_000);
+    await small.stop();
   });
 });
 

@@ -177,6 +177,19 @@ describeEverywhere('scheduling', { worker: { queues } }, (app) => {
     });
   });
 
+  it('runs slow children side by side among many quick ones, and holds none of those back', async () => {
+    const gate = new Gate();
+    const workflow = fanOut((item) => (item === 'slow' ? gate.pass() : item), {});
+    await resultOf(workflow.submit({ input: range(2_000) }));
+
+    const handle = await workflow.submit({
+      input: range(2_000).map((item) => (item >= 10 && item < 14 ? 'slow' : item)),
+    });
+
+    await gate.reachedBy(4);
+    await eventually(async () => (await handle.status()).progress, { total: 2_001, completed: 1_996, failed: 0 });
+  });
+
   it('keeps a full queue from holding up another', async () => {
     const gate = new Gate();
     const blocked = await fanOut(gate.pass, { queue: 'single' }).submit({ input: range(100) });

@@ -6,10 +6,10 @@ const AWKWARD_TEXT = 'nul \0 lone \ud800 and \udfff, tab \t line \n\u2028 quote 
 /** Past what a message carries, so that it travels by reference. */
 const PADDING = AWKWARD_TEXT.repeat(6_000);
 
-const KINDS = [
-  ...[null, undefined, true, false, 0, -0, 0.1, 1e308, NaN, Infinity, -Infinity, -(2n ** 80n)],
-  ...['', 'NULL', 'undefined', '!', '@', '#', '[', '$', AWKWARD_TEXT],
-  ...[new Date(1_700_000_000_123), Buffer.from([0, 9, 255]), Buffer.alloc(0), [], {}, [undefined], [[[]]]],
+const KINDS: unknown[] = [
+  [null, undefined, true, false, 0, -0, 0.1, 1e308, NaN, Infinity, -Infinity, -(2n ** 80n)],
+  ['', 'NULL', 'undefined', '!', '@', '#', '[', '$', AWKWARD_TEXT],
+  [new Date(1_700_000_000_123), Buffer.from([0, 9, 255]), Buffer.alloc(0), [], {}, [undefined], [[[]]]],
   new Map<unknown, unknown>([
     [{ key: 1n }, new Set([new Date(0), undefined])],
     [NaN, Buffer.from('x')],
@@ -17,7 +17,7 @@ const KINDS = [
   { [AWKWARD_TEXT]: { absent: undefined }, z: 1, a: 2 },
   { $: 'Date', status: 'rejected', type: 'Buffer', data: [1] },
   JSON.parse('{"__proto__": {"polluted": true}}'),
-];
+].flat();
 
 describeEverywhere('a value', {}, (app) => {
   const { task, define } = app;
