@@ -22,7 +22,9 @@ describe('docker-compose.yml', () => {
       ports.map((port) => `${name} ${port.host_ip}:${port.published}`),
     );
 
-    expect(published.sort()).toEqual(['postgres 127.0.0.1:5432', 'rabbitmq 127.0.0.1:5672', 'tracker 127.0.0.1:3000']);
+    expect(new Set(published)).toEqual(
+      new Set(['postgres 127.0.0.1:5432', 'rabbitmq 127.0.0.1:5672', 'tracker 127.0.0.1:3000']),
+    );
   });
 
   it('gives the replicas the credentials that the servers are created with', () => {

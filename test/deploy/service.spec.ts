@@ -87,7 +87,7 @@ describeWith('servers')('the example service', () => {
     const roles = ['tracker', 'worker', 'worker'];
     const replicas = await Promise.all(roles.map((role) => start(role, { CONCURRENCY: 3 })));
     const runIds: string[] = [];
-    const startedJobs = () => services.flatMap((service) => service.starts());
+    const startedJobs = (): string[] => services.flatMap((service) => service.starts());
 
     // Stays a few runs ahead of the workers, however fast they are.
     let restarting = true;
