@@ -5,7 +5,7 @@ import { crc32 } from 'node:zlib';
 export const TASK_OPTIONS = { plain: {}, pinned: { queue: 'side', maxRetries: 1 } };
 
 /** More than a message holds, so that it goes by reference. */
-const LARGE = 270_000;
+export const LARGE = 270_000;
 
 /** Every result is made from this, so one wrong argument anywhere upstream changes it. */
 function digestOf(nodeName, args) {

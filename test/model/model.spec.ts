@@ -91,7 +91,7 @@ describeWith('servers')(`random workflows, against an interpreter (FLEXIQ_MODEL_
 
 /** fast-check plays one case at a time, so many checks run at once, and only the first that fails is shrunk. */
 async function checkSideBySide(property, seed) {
-  const parameters = { numRuns: Math.ceil(CASES / AT_ONCE), unbiased: true, timeout: 90_000 };
+  const parameters = { numRuns: Math.ceil(CASES / AT_ONCE), unbiased: true };
   const checks = await Promise.all(
     Array.from({ length: AT_ONCE }, (_, lane) =>
       fc.check(property, { ...parameters, seed: seed * AT_ONCE + lane, endOnFailure: true }),

@@ -1,6 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { until } from '../support/until.js';
 
+/** There to name a hang, not to assert a speed. */
+export const HANG_MS = 120_000;
+
 /**
  * Reads a run through its handle, once it has ended and is at rest: it can end before the handlers that it aborted,
  * and what they still return is kept. `deep` adds what takes a query for each node, which is values and child runs.
@@ -13,12 +16,12 @@ export function observe(workflows, runId, deep) {
     const isSettled = run.progress.completed === run.progress.total;
     return (isSettled || isDeepStrictEqual((await workflows.handle(runId).status()).progress, run.progress)) && run;
   }
-  return until(readAtRest, { intervalMs: 200, timeoutMs: 120_000, what: `the aborted handlers of run ${runId}` });
+  return until(readAtRest, { intervalMs: 200, timeoutMs: HANG_MS, what: `the aborted handlers of run ${runId}` });
 }
 
 async function read(workflows, runId, deep) {
   const handle = workflows.handle(runId);
-  const run = await handle.wait();
+  const run = await handle.wait({ timeoutMs: HANG_MS });
   const nodes = await handle.nodes();
   for (const node of deep ? nodes : []) {
     node.result = await handle.result(node.nodeName);

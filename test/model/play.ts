@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { show } from './expectations.js';
 import { interpret } from './interpreter.js';
-import { observe } from './observe.js';
+import { HANG_MS, observe } from './observe.js';
 import { verifyRetry, verifyRun } from './verify.js';
 
 /**
@@ -31,7 +31,7 @@ export async function play(scenario, { workflows, runId, fix, deep = true, persi
       if (scenario.cancel.twice) await persist(cancel);
     }
     const expected = interpret(scenario, false);
-    await (scenario.retry === 'atOnce' ? persist(() => handle.wait()) : verifyEnd(expected));
+    await (scenario.retry === 'atOnce' ? persist(() => handle.wait({ timeoutMs: HANG_MS })) : verifyEnd(expected));
 
     if (scenario.retry) {
       writeFileSync(fix, '');
@@ -42,13 +42,12 @@ export async function play(scenario, { workflows, runId, fix, deep = true, persi
     }
     return seen.map(({ state }) => state);
   } catch (error: any) {
-    const endings = seen.map(({ state, nodes }) => `${state}: ${nodes.map(describeNode).join(', ')}`);
-    error.message += `\nRun ${runId} ended ${endings.join('\nand after a retry ')}\n${describeScenario(scenario)}`;
+    const nodes = await handle.nodes().catch(() => []);
+    const statuses = nodes.map(({ nodeName, status }) => `${nodeName} ${status}`).join(', ');
+    error.message += `\nRun ${runId}, after ${show(history)}: ${statuses}\n${describeScenario(scenario)}`;
     throw error;
   }
 }
-
-const describeNode = ({ nodeName, status }) => `${nodeName} ${status}`;
 
 function describeScenario({ steps, ...rest }) {
   return [rest, ...steps]

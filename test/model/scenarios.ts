@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { LARGE } from './behaviour.js';
 
 /** Picks among constants, each given as `[weight, value]`. Shrinks towards the first. */
 const weighted = (...choices) =>
@@ -15,18 +16,31 @@ const oneIn = (odds, value) =>
 const between = (min, max) => fc.integer({ min, max });
 const queue = weighted([2, 'default'], [2, 'side'], [1, 'limited']);
 const priority = fc.constantFrom(1, -1, 7, 2 ** 31 - 1, -(2 ** 31));
-const value = fc.constantFrom(1, 'text', null, 'nul\0', '\ud800', NaN, new Date(0), 2n ** 70n, { nested: [undefined] });
+const smallValues = [1, 'text', null, 'nul\0', '\ud800', NaN, new Date(0), 2n ** 70n, { nested: [undefined] }];
+const value = weighted(...smallValues.map((small) => [15, small]), [1, 'large'.padEnd(LARGE, '-')]);
 
-/** What a task does; `behaviour.ts` gives these their meaning. */
-const script = fc.record({
-  outcomes: fc.array(
-    weighted([30, 'succeed'], [3, 'failOnce'], [2, 'failTwice'], [2, 'postpone'], [2, 'failUntilFixed'], [1, 'fail']),
-    { minLength: 1, maxLength: 4 },
-  ),
-  returns: weighted([20, 'text'], [12, 'list'], [3, 'nothing'], [3, 'rich'], [1, 'largeText'], [1, 'largeList']),
-  length: weighted([3, 1], [3, 2], [3, 3], [2, 0], [2, 5], [1, 12]),
-  workMs: weighted([6, 0], [2, 5], [1, 40]),
-});
+/** What a task does; `behaviour.ts` gives these their meaning. Sizes multiply with depth, so they fall with it. */
+const script = (depth) =>
+  fc.record({
+    outcomes: fc.array(
+      weighted([30, 'succeed'], [3, 'failOnce'], [2, 'failTwice'], [2, 'postpone'], [2, 'failUntilFixed'], [1, 'fail']),
+      { minLength: 1, maxLength: 4 },
+    ),
+    returns: weighted(
+      [20, 'text'],
+      [12, 'list'],
+      [3, 'nothing'],
+      [3, 'rich'],
+      ...(depth < 2
+        ? [
+            [1, 'largeText'],
+            [1, 'largeList'],
+          ]
+        : []),
+    ),
+    length: weighted([3, 1], [3, 2], [3, 3], [2, 0], [2, 5], [1, [24, 6, 4][depth]]),
+    workMs: weighted([6, 0], [2, 5], [1, 40]),
+  });
 
 /** A step before it has a place in a graph. Its numbers pick among whatever steps come before it. */
 const looseStep = (depth) =>
@@ -38,7 +52,7 @@ const looseStep = (depth) =>
     position: fc.nat(9),
     condition: weighted([8, 'on_success'], [1, 'on_failure'], [1, 'always']),
     task: weighted([5, 'plain'], [1, 'pinned']),
-    script,
+    script: script(depth),
     args: oneIn(4, fc.array(value, { maxLength: 2 })),
     queue: oneIn(5, queue),
     priority: oneIn(4, priority),

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { leftovers, OPEN_WORK } from '../model/leftovers.js';
+import { HANG_MS } from '../model/observe.js';
 import { play } from '../model/play.js';
 import { seededRandom } from '../model/random.js';
 import { scenarios } from '../model/scenarios.js';
@@ -12,7 +13,8 @@ import { FaultInjector, planFaults } from './faults.js';
 import { HeapWatch } from './memory.js';
 
 const MOST_AT_ONCE = 400;
-const HANG_MS = 180_000;
+/** A play waits for its run twice, and can say more about a hang than this limit can. */
+const PLAY_MS = 2.5 * HANG_MS;
 /** The others are checked by their result, error, progress and nodes, and each result depends on all before it. */
 const DEEP_ONE_IN = 10;
 const STORED = ['runs', 'nodes', 'payloads', 'ranges', 'tombstones'];
@@ -47,7 +49,7 @@ export async function soak(cluster, { runs, faults, minutes, seed }, problems) {
     while (started < runs && performance.now() < deadline) {
       const number = started++;
       for (const fault of plan.slice(faultsDueBy(number - 1), faultsDueBy(number))) await injector.inject(fault);
-      await withinHangLimit(playOne(number)).catch((error) => problems.push(`Run ${number}: ${error.message}`));
+      await bounded(playOne(number)).catch((error) => problems.push(`Run ${number}: ${error.message}`));
       await heap.afterRun(++finished);
     }
   }
@@ -100,9 +102,9 @@ async function persist(call, isPassing: (error) => boolean = isOutage) {
   }
 }
 
-function withinHangLimit(work) {
+function bounded(work) {
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error(`It was still going after ${HANG_MS / 1_000} s.`)), HANG_MS);
+    const timer = setTimeout(() => reject(new Error(`It was still going after ${PLAY_MS / 1_000} s.`)), PLAY_MS);
     work.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }
