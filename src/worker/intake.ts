@@ -9,6 +9,8 @@ const PREFETCH_FACTOR = 2;
 const WITHHOLD_MS = 60_000;
 
 export interface IntakeHost {
+  /** What the next start must wait for, if anything. */
+  beforeStart(): Promise<void> | undefined;
   /** Resolves when the slot is free again. */
   run(pack: Pack): Promise<void>;
   giveBack(pack: Pack): void;
@@ -112,6 +114,7 @@ export class Intake {
   }
 
   private async startNext(): Promise<void> {
+    await this.host.beforeStart();
     this.starting = false;
     const pack = this.waiting.shift();
     if (!pack) return;

@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { v7 as uuid } from 'uuid';
 import { Loop } from '../base/loop.js';
+import { succeedsWithin } from '../base/within.js';
 import type { Broker } from '../broker/broker.js';
 import { reportMessages } from '../broker/messages.js';
 import { pulseMs, type WorkerProfile } from '../workflow/profile.js';
@@ -18,6 +19,7 @@ export class Pulse {
   private profile?: WorkerProfile;
   private revision = 0;
   private sequence = 0;
+  private beatenAt = performance.now();
   private readonly loop: Loop;
 
   constructor(
@@ -49,10 +51,20 @@ export class Pulse {
     this.loop.wake(delayMs);
   }
 
+  /**
+   * A heartbeat takes several turns of the event loop. With a handler blocking each of them, it would be late though
+   * no handler outlasts the lease. So if one is overdue, this gives something to wait for before the next job starts.
+   */
+  overdue(): Promise<void> | undefined {
+    if (performance.now() - this.beatenAt < this.leaseMs / 4) return undefined;
+    return succeedsWithin(pulseMs(this.leaseMs), this.beat()).then(() => void (this.beatenAt = performance.now()));
+  }
+
   /** Resolves once the heartbeat is durable. */
   async beat(): Promise<void> {
     const { workerId: id, revision, leaseMs, profile } = this;
     if (!profile) return;
+    const begunAt = performance.now();
     const running = [...this.held.values()].filter(({ attempt }) => attempt);
     // The lease covers these from here on, so neither the broker's acknowledgement timeout nor its restart touches them.
     const leased = running.filter(({ elapsedMs }) => elapsedMs >= NEWS_MS / 2);
@@ -69,6 +81,7 @@ export class Pulse {
       }),
     };
     await this.broker.send('reports', reportMessages.write({ heartbeat }));
+    this.beatenAt = Math.max(this.beatenAt, begunAt);
     for (const pack of leased) if (pack.attempt) pack.receipt?.ackNow();
   }
 

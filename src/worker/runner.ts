@@ -67,6 +67,10 @@ export class Runner implements IntakeHost {
     else intake.offer(pack);
   }
 
+  beforeStart(): Promise<void> | undefined {
+    return this.parts.pulse.overdue();
+  }
+
   async run(pack: Pack): Promise<void> {
     const { tasks, pulse } = this.parts;
     const { task, options, interruptions, limited } = pack.message;
