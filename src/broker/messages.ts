@@ -34,6 +34,8 @@ export interface JobsMessage extends Token, Span {
   /** After this long, the jobs that have not started go back. */
   budgetMs: number;
   name: string;
+  /** What the idempotency keys of the run's nodes start with. */
+  keyScope: string;
   kind: Step['kind'];
   batchSize?: number;
   tolerant: boolean;

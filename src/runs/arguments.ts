@@ -73,12 +73,17 @@ export async function readJobValues(sql: Sql, step: OpenedStep, jobs: Span): Pro
   return shared.concat(items);
 }
 
+/** The encoded items of the job at `offset` among those of `values`: none, unless it is a child of a fan-out. */
+export function itemsAt(values: string[], offset: number, batchSize = 1): string[] {
+  return values.slice(1 + offset * batchSize, 1 + (offset + 1) * batchSize);
+}
+
 /** The arguments of the job at `offset` among those of `values`, decoded afresh. */
 export function decodeArguments(values: string[], offset: number, kind: Step['kind'], batchSize?: number): unknown[] {
   const shared = values[0] === '[]' ? [] : (decode(values[0]!) as unknown[]);
   if (kind !== 'fanOut') return shared;
-  const first = 1 + offset * (batchSize ?? 1);
-  shared.unshift(batchSize ? values.slice(first, first + batchSize).map(decode) : decode(values[first]!));
+  const items = itemsAt(values, offset, batchSize).map(decode);
+  shared.unshift(batchSize ? items : items[0]);
   return shared;
 }
 

@@ -1,7 +1,7 @@
 import { findNodeIndexes, nodesKeyOf, readNodes } from '../store/queries/nodes.js';
 import { readRunningChildren } from '../store/queries/runs.js';
 import { readItems } from '../store/stored-values.js';
-import { type Span, toSpans } from '../workflow/children.js';
+import { keyScopeOf, nodeKeyOf, nodeNameOf, type Span, toSpans } from '../workflow/children.js';
 import type { FanOutStep } from '../workflow/plan.js';
 import { overlay } from '../workflow/precedence.js';
 import { type ChildRuns, type OpenedStep, openedStep, openedSteps, type Run } from '../workflow/state.js';
@@ -93,6 +93,7 @@ function prepareChildRun(parent: Parent, index: number, item: string): Submissio
     step: position,
     generation: tally.generation,
     index,
+    key: nodeKeyOf(keyScopeOf(run), nodeNameOf(step, index), [item]),
     breadth: (run.origin?.breadth ?? 1) * siblings,
     drains: run.origin?.drains || run.plan.steps.some(({ condition }) => condition !== 'on_success'),
   };

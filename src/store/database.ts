@@ -43,6 +43,7 @@ export class Database implements Sql {
   private readonly statementNames = new Map<string, string>();
   /** The connections that have a server process of their own, where a prepared statement stays. */
   private readonly direct = new WeakSet<pg.Client>();
+  private readonly lastJoined = new WeakMap<pg.ClientBase, Promise<unknown>>();
   private clock = { readAt: -Infinity, offset: 0 };
 
   constructor(
@@ -89,12 +90,12 @@ export class Database implements Sql {
   /** Works in the transaction that a caller has open. Its settings and its end are the caller's. */
   async join<Result>(runner: QueryRunner, work: (transaction: Transaction) => Promise<Result>): Promise<Result> {
     const client = (await runner.connect()) as pg.ClientBase;
-    let last: Promise<unknown> = Promise.resolve();
-    // That client is not pipelined, so statements take turns.
-    const send = <Row>(text: string, values?: unknown[]) => {
-      const rows = last.then(() => execute<Row>(client, text, values));
-      last = rows;
-      return rows;
+    // That client is not pipelined, so statements take turns. Its errors go to the caller as the driver gave them.
+    const send = async <Row>(text: string, values?: unknown[]) => {
+      const next = () => execute<Row>(client, text, values);
+      const rows = this.lastJoined.get(client)?.then(next, next) ?? next();
+      this.lastJoined.set(client, rows);
+      return rows.catch((error: Error) => Promise.reject(hasCode(error, 'DATABASE_UNAVAILABLE') ? error.cause : error));
     };
     const [clock] = await send<{ now: number }>(`SELECT ${CLOCK} AS now`);
     const transaction = new OpenTransaction(this.schema, send, clock!.now - performance.now());

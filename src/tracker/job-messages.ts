@@ -3,7 +3,7 @@ import { isStream, itemSpanOf, readSharedArguments, sharedArgumentBytes } from '
 import type { Dispatch } from '../store/queries/dispatches.js';
 import type { Transaction } from '../store/sql.js';
 import { INLINE_BYTES, readItems } from '../store/stored-values.js';
-import { batchSizeOf, endOf, isTolerant, itemsOf, type Span } from '../workflow/children.js';
+import { batchSizeOf, endOf, isTolerant, itemsOf, keyScopeOf, type Span } from '../workflow/children.js';
 import { optionLayers } from '../workflow/precedence.js';
 import type { Lane, Pack } from './lane.js';
 
@@ -31,6 +31,7 @@ export async function composeMessages(
       task,
       budgetMs: shape.budgetMs,
       name: step.name,
+      keyScope: keyScopeOf(run),
       kind: step.kind,
       batchSize: batchSizeOf(step),
       tolerant: isTolerant(step),

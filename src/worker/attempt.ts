@@ -1,7 +1,8 @@
 import { isObservable } from 'rxjs';
 import { FlexiqError } from '../base/errors.js';
 import type { JobsMessage } from '../broker/messages.js';
-import { nodeNameOf } from '../workflow/children.js';
+import { itemsAt } from '../runs/arguments.js';
+import { nodeKeyOf, nodeNameOf } from '../workflow/children.js';
 import { type Job, jobContext } from './current-job.js';
 import { lastValueOf } from './last-value.js';
 import type { Handler } from './task-registry.js';
@@ -73,14 +74,17 @@ export class Attempt {
   }
 
   private buildJob(): Job {
-    const { runId, kind, attempts } = this.host.message;
+    const { runId, kind, attempts, keyScope, values, first, batchSize } = this.host.message;
+    const key = () => nodeKeyOf(keyScope, this.nodeName, itemsAt(values, this.index - first, batchSize));
     const signal = () => this.signal;
     return {
       runId,
       nodeName: this.nodeName,
       index: kind === 'fanOut' ? this.index : undefined,
       attempt: attempts + 1,
-      idempotencyKey: `${runId}:${this.nodeName}`,
+      get idempotencyKey() {
+        return key();
+      },
       get signal() {
         return signal();
       },

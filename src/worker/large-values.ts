@@ -58,8 +58,10 @@ export class LargeValues {
     const { database } = this;
     return {
       schema: database.schema,
-      query: <Row>(text: string, values?: unknown[]) =>
-        database.persist(() => database.query<Row>(text, values), signal),
+      async query<Row>(text: string, values?: unknown[]) {
+        signal.throwIfAborted();
+        return database.persist(() => database.query<Row>(text, values), signal);
+      },
     };
   }
 }

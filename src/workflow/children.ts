@@ -1,5 +1,8 @@
+import { createHash } from 'node:crypto';
 import type { Step } from './plan.js';
-import type { OpenedStep } from './state.js';
+import type { OpenedStep, Run } from './state.js';
+
+const DIGEST_LENGTH = 16;
 
 /** Consecutive indexes, of jobs or of items. */
 export interface Span {
@@ -9,6 +12,20 @@ export interface Span {
 
 export function nodeNameOf(step: Pick<Step, 'name' | 'kind'>, index: number): string {
   return step.kind === 'fanOut' ? `${step.name}[${index}]` : step.name;
+}
+
+/**
+ * A key for what a node does. A retry can start a fan-out over with other items, and a key must never come to stand
+ * for another item, so a child's ends in a digest of its own.
+ * @param scope The id of a top-level run, or the key of the node that a child run stands for.
+ */
+export function nodeKeyOf(scope: string, nodeName: string, items: string[]): string {
+  if (items.length === 0) return `${scope}:${nodeName}`;
+  return `${scope}:${nodeName}:${createHash('sha256').update(items.join()).digest('hex').slice(0, DIGEST_LENGTH)}`;
+}
+
+export function keyScopeOf({ id, origin }: Run): string {
+  return origin?.key ?? id;
 }
 
 export function batchSizeOf(step: Step): number | undefined {

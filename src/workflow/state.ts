@@ -69,6 +69,8 @@ export interface Origin {
   step: number;
   generation: number;
   index: number;
+  /** That node's idempotency key, which its own keys start with. They stay the same if a retry replaces this run. */
+  key: string;
   /** About how many runs of its tree can be open at its level, itself included. */
   breadth: number;
   /** A conditional step above waits for aborted handlers, so this run stays open until its own have returned. */
