@@ -27,7 +27,7 @@ export async function applyPackReports(changes: Changes, reports: PackReport[]):
   for (const report of reports) {
     const dispatch = inFlight.get(report.id);
     const step = openedStep(changes.locked(report.runId), report.step, report.generation);
-    if (step) recordOutcomes(changes, nodes, step, report, dispatch);
+    if (step && (dispatch || takesLateResults(step))) recordOutcomes(changes, nodes, step, report, dispatch);
     if (!dispatch) continue;
 
     const reached = report.first + report.outcomes.length;
@@ -67,6 +67,11 @@ export function isCurrent({ run, state }: OpenedStep, dispatch: Dispatch): boole
 /** The latest that a job can have started, on a clock that is read in whole milliseconds and runs a little behind. */
 export function latestStart(now: number, { elapsedMs }: { elapsedMs: number }): number {
   return now - Math.floor(elapsedMs) + 2;
+}
+
+/** A result completes a cancelled step, but once its job was given up for lost, a clean-up may have been told otherwise. */
+function takesLateResults({ step, state }: OpenedStep): boolean {
+  return step.kind === 'fanOut' || state.status !== 'cancelled';
 }
 
 function recordOutcomes(

@@ -42,7 +42,7 @@ function checkReadiness(step: RunStep, isBusy: IsBusy): Transition | undefined {
   if (!planned.after.every((position) => hasEnded(run.steps[position]!))) return undefined;
   const source = planned.kind === 'fanOut' ? planned.itemsFrom : undefined;
   if (source !== undefined && !hasCompleted(run, source)) {
-    return hasEnded(run.steps[source]!) ? { ...skip, cause: cause ?? causeOf(run, source) } : undefined;
+    return isQuiet(stepAt(run, source), isBusy) ? { ...skip, cause: cause ?? causeOf(run, source) } : undefined;
   }
   if (planned.condition === 'on_success') {
     return planned.after.every((position) => hasCompleted(run, position)) ? { step, to: 'running' } : skip;
