@@ -10,6 +10,7 @@ import { until } from '../support/until.js';
 import { leftovers, OPEN_WORK } from './leftovers.js';
 import { unreliableNetwork } from './network.js';
 import { play } from './play.js';
+import { rareScenarios } from './rare-scenarios.js';
 import { scenarios } from './scenarios.js';
 import { submitScenario } from './submit.js';
 import { modelTasks, QUEUES, RATE_LIMIT } from './tasks.js';
@@ -44,14 +45,18 @@ describeWith('servers')(`random workflows, against an interpreter (FLEXIQ_MODEL_
     }
   }
 
-  async function playScenarios(seed) {
+  async function playOne(scenario) {
     const { queue } = apps[0];
+    const fix = join(directory, randomUUID());
+    const runId = await submitScenario(queue, dataSource, scenario, fix);
+    return play(scenario, { workflows: queue.workflows, runId, fix });
+  }
+
+  async function playScenarios(seed) {
     const endings = new Set();
     let played = 0;
     const property = fc.asyncProperty(scenarios, async (scenario) => {
-      const fix = join(directory, randomUUID());
-      const runId = await submitScenario(queue, dataSource, scenario, fix);
-      endings.add((await play(scenario, { workflows: queue.workflows, runId, fix })).join(', then '));
+      endings.add((await playOne(scenario)).join(', then '));
       played++;
     });
     await checkSideBySide(property, seed);
@@ -87,6 +92,11 @@ describeWith('servers')(`random workflows, against an interpreter (FLEXIQ_MODEL_
     },
     TIMEOUT_MS,
   );
+
+  it.each(Object.entries(rareScenarios))('include %s', async (_, scenario) => {
+    await startApps(modelTasks());
+    expect((await playOne(scenario)).at(-1)).toBe('completed');
+  });
 });
 
 /** fast-check plays one case at a time, so many checks run at once, and only the first that fails is shrunk. */

@@ -22,10 +22,9 @@ export function verifyRun(run, expected, history, path = '') {
   for (const [at, node] of run.steps.entries()) {
     const model = expected.nodes[at];
     const where = { ...history, path: path + node.nodeName, deep: run.deep };
-    if (!isCancelled) verifyStep(node, model, where);
-    else if (!ancestorsOf([node.nodeName], plan).some((name) => cutShort.includes(name)))
-      verifyStep(node, model, where);
-    else verifyCutShort(node, model, where);
+    const isCutShort = isCancelled && ancestorsOf([node.nodeName], plan).some((name) => cutShort.includes(name));
+    if (isCutShort) verifyCutShort(node, model, run, where);
+    else verifyStep(node, model, where);
   }
 }
 
@@ -48,10 +47,12 @@ function verifyShape({ nodes, steps, progress, deep }, expected, path) {
 }
 
 /** A step that a cancellation reached, or that comes after one. */
-function verifyCutShort(node, { step }, { path, cancels }) {
-  const lacksItems = step.kind === 'fanOut' ? ['skipped'] : [];
-  if (step.condition !== 'always') checkAmong(`status of ${path}`, node.status, ['cancelled', 'skipped']);
-  else if (cancels < 2) checkAmong(`status of ${path}`, node.status, ['completed', 'failed', ...lacksItems]);
+function verifyCutShort(node, { step }, run, { path, cancels }) {
+  const source =
+    step.kind === 'fanOut' && run.steps.find(({ nodeName }) => nodeName === (step.itemsFrom ?? step.after[0]));
+  const withstands = step.condition === 'always' && (!source || source.status === 'completed');
+  const allowed = withstands ? (cancels > 1 ? ENDED : ['completed', 'failed']) : ['cancelled', 'skipped'];
+  checkAmong(`status of ${path}`, node.status, allowed);
 }
 
 function verifyStep(node, model, where) {
