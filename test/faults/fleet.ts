@@ -128,6 +128,14 @@ export class Fleet {
     this.defer(() => dropNamespace(namespace, { queues, databaseUrl, amqpUrl }));
   }
 
+  /** What is left to go on when a test fails. */
+  async describe() {
+    const logs = this.journal.read({ event: 'log' }).map(({ replica, line }) => `${replica} ${line}`);
+    const rows = (table) => this.sql(`SELECT * FROM $schema.${table} LIMIT 5`).then(JSON.stringify, String);
+    const tables = ['clock', 'dispatches', 'ranges'].map(async (table) => `${table}: ${await rows(table)}`);
+    return [...logs, ...(await Promise.all(tables))].join('\n');
+  }
+
   defer(cleanUp) {
     this.cleanUps.unshift(cleanUp);
   }

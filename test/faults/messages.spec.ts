@@ -2,7 +2,7 @@ import { NonRetryableError } from 'nestjs-flexiq';
 import { jobsMessages, reportMessages } from '../../src/broker/messages.js';
 import { describeWith } from '../support/requirements.js';
 import { until } from '../support/until.js';
-import { CLIENT, LONG_LEASE_MS, slots, TRACKER, WORKER } from './fleet.js';
+import { CLIENT, LONG_LEASE_MS, slots, TRACKER } from './fleet.js';
 import { startRelay } from './relay.js';
 import { ending, expectExactRun, scenario } from './scenario.js';
 import { fanOutOf } from './tasks.js';
@@ -54,9 +54,10 @@ describeWith('servers')('messages that repeat or come out of order', () => {
     const handle = await fanOutOf(queue, 'doubleSlowly', { args: [0] }).submit({ input: 2 });
     await until(() => children.length === 2);
 
-    for (const count of [1, 2]) {
+    for (let round = 0; round < 2; round++) {
+      const before = fleet.starts().length;
       // The worker ignores a message for as long as it holds its twin.
-      await until(() => fleet.starts({ nodeName: 'each[0]' }).length >= count || relay.toWorker(0, children[0]));
+      await until(() => fleet.starts().length > before || relay.toWorker(0, children[0]));
       await untilReportsAreApplied(queue);
     }
     expect(await handle.status()).toMatchObject({ state: 'running', progress: { completed: 2 } });
@@ -112,18 +113,19 @@ describeWith('servers')('messages that are lost', () => {
     await expectExactRun(await fanOutOf(queue, 'double').submit({ input: 100 }), 100);
   });
 
-  scenario('finds a lost message while its queue is never empty', async (fleet) => {
-    const tap = await fleet.tap(fleet.amqpUrl);
-    const { queue } = await fleet.start({ ...TRACKER, broker: { url: `${tap.url}?heartbeat=1` } });
-    await fleet.start({ ...WORKER, ...slots(4) });
-    const busy = await fanOutOf(queue, 'doubleSlowly', { args: [50] }).submit({ input: 50_000 });
-    await fleet.untilStarted(20, { task: 'doubleSlowly' });
+  scenario('finds a lost message by the later ones that arrive, in a queue that is never empty', async (fleet) => {
+    const relay = await startRelay(fleet, { neverEmpty: true });
+    const { queue } = await fleet.start(TRACKER);
+    await relay.addWorker();
+    await ending(await queue.enqueue('double', [1]));
+    let losses = 1;
+    relay.onJobs = (body) => void (losses-- > 0 || relay.toWorker(0, body));
 
-    const held = tap.holdFrom('"task":"list"');
-    const handle = await fanOutOf(queue, 'double').submit({ input: 3 });
-    await held;
-    await expectExactRun(handle, 3);
-    expect((await busy.status()).state).toBe('running');
+    const handle = await queue.enqueue('double', [21]);
+    await until(() => losses === 0);
+    const hasEnded = async () => (await handle.status()).completedAt;
+    await until(() => queue.enqueue('double', [1]).then(ending).then(hasEnded), { intervalMs: 100 });
+    expect(await handle.result()).toBe(42);
   });
 });
 

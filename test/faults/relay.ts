@@ -7,8 +7,10 @@ const QUORUM = { arguments: { 'x-queue-type': 'quorum' } };
 /**
  * Stands between a fleet's trackers and its workers. Each worker has a namespace to itself, so every message between
  * them passes through here, and one job can be given to two workers: a single one would see that it holds it already.
+ * With `neverEmpty` it works from copies of the jobs, and leaves the trackers' own queue to fill up.
  */
-export async function startRelay(fleet: Fleet) {
+export async function startRelay(fleet: Fleet, { neverEmpty = false } = {}) {
+  fleet.addNamespace(fleet.namespace, ['copies']);
   const channel = await fleet.channel();
   const namespaces: string[] = [];
   let open = true;
@@ -48,6 +50,9 @@ export async function startRelay(fleet: Fleet) {
     },
   };
   await channel.assertQueue(`${fleet.namespace}.reports`, QUORUM);
-  await intercept(`${fleet.namespace}.jobs.default`, (body) => relay.onJobs(body));
+  const source = `${fleet.namespace}.jobs.${neverEmpty ? 'copies' : 'default'}`;
+  await intercept(source, (body) => relay.onJobs(body));
+  await channel.assertExchange(`${fleet.namespace}.jobs`, 'direct');
+  await channel.bindQueue(source, `${fleet.namespace}.jobs`, 'jobs.default');
   return relay;
 }

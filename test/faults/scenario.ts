@@ -20,6 +20,9 @@ async function play(fleet, test) {
   try {
     // Jest would give up on a test that hangs without letting it end its processes.
     await Promise.race([test(fleet), once(AbortSignal.timeout(HANG_MS), 'abort').then(hung)]);
+  } catch (error) {
+    console.error(await fleet.describe());
+    throw error;
   } finally {
     await fleet.dispose();
   }
