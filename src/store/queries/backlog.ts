@@ -195,6 +195,12 @@ export async function rerouteLanes(sql: Sql, from: Head, taskQueue: string | und
   return rows.map(({ queue }) => queue);
 }
 
+/** Merged, since every job that waits out a backoff is a range of its own. */
 export function readWaitingSpans(sql: Sql, { runId, step }: StepKey): Promise<Span[]> {
-  return sql.query(`SELECT first, count FROM ${sql.schema}.ranges WHERE (run_id, step) = ($1, $2)`, [runId, step]);
+  return sql.query(
+    `SELECT lower(span) AS first, upper(span) - lower(span) AS count FROM unnest((
+       SELECT range_agg(int4range(first, first + count)) FROM ${sql.schema}.ranges WHERE (run_id, step) = ($1, $2)
+     )) span`,
+    [runId, step],
+  );
 }
