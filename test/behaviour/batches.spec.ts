@@ -196,6 +196,21 @@ describeEverywhere('a fan-out', {}, (app) => {
       );
     });
 
+    it('stops reading once the job is aborted', async () => {
+      const [first, end] = [new Gate(), new Gate()];
+      const read = async (results) => {
+        void first.pass();
+        await aborted();
+        await end.pass(await drain(results).catch(({ code }) => code));
+      };
+      const handle = await streamed(fanOut(echo, {}), read).submit({ input: range(3) });
+      await first.reachedBy(1);
+
+      await handle.cancel();
+
+      await eventually(() => end.arrived, ['cancelled']);
+    });
+
     it('reads the results of child runs', async () => {
       const workflow = define().fanOut('each', { workflow: define().step('only', task(allArguments)) });
 

@@ -223,6 +223,18 @@ describeOnServers("a submit in the app's own transaction", {}, (app) => {
     expect((await Promise.all([10, 11, 12].map(findOrder))).flat()).toHaveLength(3);
   });
 
+  it("passes a serialisation failure on, for the app's own retry", async () => {
+    const workflow = totalling();
+
+    const stale = own.transaction('REPEATABLE READ', async (manager) => {
+      await manager.query('SELECT 1');
+      await workflow.submit({ input: [1], idempotencyKey: 'k' });
+      await workflow.submit({ input: [1], idempotencyKey: 'k', manager });
+    });
+
+    await expect(stale).rejects.toMatchObject({ code: '40001' });
+  });
+
   it('holds up no other submit while a repeat of its key waits for the commit', async () => {
     const workflow = totalling();
     let repeat;
