@@ -51,8 +51,8 @@ describeWith('servers')('messages that repeat or come out of order', () => {
     const children: Buffer[] = [];
     relay.onJobs = (body) =>
       void (jobsMessages.read(body)!.name === 'each' ? children.push(body) : relay.toWorker(0, body));
-    const handle = await fanOutOf(queue, 'doubleSlowly', { args: [0] }).submit({ input: 2 });
-    await until(() => children.length === 2);
+    const handle = await fanOutOf(queue, 'doubleSlowly', { args: [0] }).submit({ input: 3 });
+    await until(() => children.length === 3);
 
     for (let round = 0; round < 2; round++) {
       const before = fleet.starts().length;
@@ -61,8 +61,8 @@ describeWith('servers')('messages that repeat or come out of order', () => {
       await untilReportsAreApplied(queue);
     }
     expect(await handle.status()).toMatchObject({ state: 'running', progress: { completed: 2 } });
-    relay.toWorker(0, children[1]);
-    await expectExactRun(handle, 2);
+    for (const child of children.slice(1)) relay.toWorker(0, child);
+    await expectExactRun(handle, 3);
   });
 
   scenario('spends one attempt on a failure that is reported twice', async (fleet) => {
@@ -176,6 +176,18 @@ describeWith('servers')('a report from an attempt that was given up for lost', (
     fleet.openGate();
     await until(async () => (await fleet.sql('SELECT FROM $schema.dispatches')).length === 0);
     expect(await ending(handle)).toMatchObject({ result: 'first', progress: { total: 1, completed: 1 } });
+  });
+
+  scenario('counts when it is a success, and comes in one batch with a later failure', async (fleet) => {
+    const relay = await startRelay(fleet);
+    const { queue } = await fleet.start(TRACKER);
+    const flaky = () => (fleet.starts().length === 1 ? 'first' : Promise.reject(new NonRetryableError('second')));
+    await relay.addWorker({}, { flaky });
+    const packs: any[] = [];
+    relay.onOutcomes = (body) => {
+      if (packs.push(...reportMessages.read(body)!.packs!) >= 2) relay.toTrackers(reportMessages.write({ packs }));
+    };
+    expect(await ending(await queue.enqueue('flaky'))).toMatchObject({ state: 'completed', result: 'first' });
   });
 });
 
