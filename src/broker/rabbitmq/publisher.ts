@@ -7,6 +7,9 @@ import { Connection } from './connection.js';
 import { KeptChannel } from './kept-channel.js';
 import type { Topology } from './topology.js';
 
+/** An outside queue may refuse events just because it is full, which must not keep costing jobs their channel. */
+const EVENT_NACK_PATIENCE_MS = 30_000;
+
 /** Ends a request: with no error if it succeeded. */
 type Settle<T> = (error: unknown, value?: T) => void;
 
@@ -21,6 +24,7 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
   private readonly returned = new Set<unknown>();
   private readonly pending = new Set<(error: Error) => void>();
   private sequence = 0;
+  private openedAt = 0;
 
   constructor(
     cluster: Cluster,
@@ -44,7 +48,10 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
   emit(pattern: string, body: Buffer): Promise<void> {
     const options = { persistent: true, contentType: 'application/json' };
     return this.request((channel, settle) => {
-      channel.publish(this.topology.events, pattern, body, options, (error) => settle(error));
+      channel.publish(this.topology.events, pattern, body, options, (error) => {
+        if (isNack(error) && performance.now() - this.openedAt > EVENT_NACK_PATIENCE_MS) replace(channel);
+        settle(error);
+      });
     });
   }
 
@@ -66,6 +73,7 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
 
   protected async setUp(channel: ConfirmChannel): Promise<void> {
     this.declared = new Map();
+    this.openedAt = performance.now();
     channel.on('return', ({ properties }) => this.returned.add(properties.messageId));
     await this.topology.declareExchanges(channel);
   }
@@ -121,6 +129,7 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
     const messageId = String(this.sequence++);
     channel.publish(this.topology.jobs, address, body, { persistent: true, mandatory: true, messageId }, (error) => {
       const returned = this.returned.size > 0 && this.returned.delete(messageId);
+      if (isNack(error)) replace(channel);
       if (error || !returned) return settle(error);
       if (this.declared.get(address) === true) this.declared.delete(address);
       if (retry) this.route(channel, address, body, settle, false);
@@ -156,6 +165,11 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
       channel.close().catch(() => {});
     }
   }
+}
+
+/** A channel that publishes while a quorum queue elects a leader can keep the dead one, and be refused for good. */
+function replace(channel: Channel): void {
+  channel.close().catch(() => {});
 }
 
 function isNack(error: Error | null): boolean {
