@@ -10,7 +10,11 @@ describeWith('servers')('a handler that harms its process', () => {
     const options = { args: [3], toleratedFailures: 1 };
     const handle = await fanOutOf(queue, 'doubleOrCrash', options).submit({ input: 12 });
     const ended = ending(handle);
-    while (Array.isArray(await Promise.race([ended, (await fleet.fork(WORKER)).exited])));
+    for (let alive = false; !alive;) {
+      const worker = await fleet.fork(WORKER);
+      await Promise.race([ended, worker.exited]);
+      alive = worker.isAlive();
+    }
 
     const { state, result } = await ended;
     expect(state).toBe('completed');

@@ -49,8 +49,7 @@ describeWith('servers')('messages that repeat or come out of order', () => {
     const { queue } = await fleet.start(TRACKER);
     await relay.addWorker();
     const children: Buffer[] = [];
-    relay.onJobs = (body) =>
-      void (jobsMessages.read(body)!.name === 'each' ? children.push(body) : relay.toWorker(0, body));
+    relay.onJobs = (body) => (jobsMessages.read(body)!.name === 'each' ? children.push(body) : relay.toWorker(0, body));
     const handle = await fanOutOf(queue, 'doubleSlowly', { args: [0] }).submit({ input: 3 });
     await until(() => children.length === 3);
 
@@ -68,7 +67,7 @@ describeWith('servers')('messages that repeat or come out of order', () => {
   scenario('spends one attempt on a failure that is reported twice', async (fleet) => {
     fleet.leaseMs = LONG_LEASE_MS;
     const relay = await startRelay(fleet);
-    relay.onOutcomes = (body) => void [0, 0, 50].map((ms) => setTimeout(relay.toTrackers, ms, body));
+    relay.onOutcomes = (body) => [0, 0, 50].map((ms) => setTimeout(relay.toTrackers, ms, body));
     const { queue } = await fleet.start(TRACKER);
     await relay.addWorker({}, { fail: () => Promise.reject(new Error('no use')) });
 
@@ -99,7 +98,7 @@ describeWith('servers')('messages that are lost', () => {
     const { queue } = await fleet.start({ ...TRACKER, leaseMs: 500 });
     await relay.addWorker();
     let losses = 5;
-    relay.onJobs = (body) => void (losses-- > 0 || relay.toWorker(0, body));
+    relay.onJobs = (body) => losses-- > 0 || relay.toWorker(0, body);
     await expectExactRun(await fanOutOf(queue, 'double').submit({ input: 5 }), 5);
   });
 
@@ -108,8 +107,8 @@ describeWith('servers')('messages that are lost', () => {
     const { queue } = await fleet.start({ ...TRACKER, leaseMs: 500 });
     await relay.addWorker();
     let [jobs, reports] = [0, 0];
-    relay.onJobs = (body) => void (++jobs % 3 === 0 || relay.toWorker(0, body));
-    relay.onOutcomes = (body) => void (++reports % 3 === 0 || relay.toTrackers(body));
+    relay.onJobs = (body) => ++jobs % 3 === 0 || relay.toWorker(0, body);
+    relay.onOutcomes = (body) => ++reports % 3 === 0 || relay.toTrackers(body);
     await expectExactRun(await fanOutOf(queue, 'double').submit({ input: 100 }), 100);
   });
 
@@ -119,10 +118,10 @@ describeWith('servers')('messages that are lost', () => {
     await relay.addWorker();
     await ending(await queue.enqueue('double', [1]));
     let losses = 1;
-    relay.onJobs = (body) => void (losses-- > 0 || relay.toWorker(0, body));
+    relay.onJobs = (body) => losses-- > 0 || relay.toWorker(0, body);
 
     const handle = await queue.enqueue('double', [21]);
-    await until(() => losses === 0);
+    await until(() => losses < 1);
     const hasEnded = async () => (await handle.status()).completedAt;
     await until(() => queue.enqueue('double', [1]).then(ending).then(hasEnded), { intervalMs: 100 });
     expect(await handle.result()).toBe(42);

@@ -16,7 +16,9 @@ export async function startRelay(fleet: Fleet, { neverEmpty = false } = {}) {
   let open = true;
   fleet.defer(() => (open = false));
 
-  const send = (queue, body) => void (open && channel.sendToQueue(queue, body));
+  function send(queue, body) {
+    if (open) channel.sendToQueue(queue, body);
+  }
 
   async function intercept(queue, onMessage) {
     await channel.assertQueue(queue, QUORUM);
@@ -25,8 +27,8 @@ export async function startRelay(fleet: Fleet, { neverEmpty = false } = {}) {
 
   const relay = {
     /** Replace these two to decide what is passed on, and when. */
-    onJobs: (body) => relay.toWorker(namespaces.length - 1, body),
-    onOutcomes: (body) => relay.toTrackers(body),
+    onJobs: (body): unknown => relay.toWorker(namespaces.length - 1, body),
+    onOutcomes: (body): unknown => relay.toTrackers(body),
     toWorker: (position, body) => send(`${namespaces[position]}.jobs.default`, body),
     toTrackers: (body) => send(`${fleet.namespace}.reports`, body),
 

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describeWith } from '../support/requirements.js';
 import { startPostgres } from '../support/servers/postgres.js';
 import { startRabbitMq } from '../support/servers/rabbitmq.js';
@@ -8,12 +9,15 @@ import { expectExactRun, soleScenario } from './scenario.js';
 import { fanOutOf } from './tasks.js';
 
 const BOOT_MS = 180_000;
+/** RabbitMQ 4.2 notes a new quorum queue on disk only after a moment. Killed before that, it never serves it again. */
+const QUEUE_SAVED_MS = 2_000;
 
 /** Two replicas in the middle of a run of quick jobs and of one of long jobs. */
 async function startBusyFleet(fleet) {
   const [{ queue }, ...replicas] = await Promise.all([fleet.start(CLIENT), fleet.fork(), fleet.fork(WORKER)]);
   const long = await fanOutOf(queue, 'doubleAtGate').submit({ input: 4 });
   await fleet.untilStarted(4, { task: 'doubleAtGate' });
+  await sleep(QUEUE_SAVED_MS);
   const quick = await fanOutOf(queue, 'doubleSlowly', { args: [10] }).submit({ input: 1_500 });
   await fleet.untilStarted(100, { task: 'doubleSlowly' });
 
