@@ -33,8 +33,11 @@ function liveBars(): Display {
 
 function plainLines(): Display {
   const logged = new Map<string, { status: string; summary: string; at: number }>();
+  let first = true;
   return (report) => {
     const log = (text: string) => print([`${formatTime(new Date())}  ${text}`.trimEnd()]);
+    if (first && report.state === 'running') log(headline(report));
+    first = false;
     for (const step of report.steps) {
       const next = { status: step.status + (step.waitingReason ?? ''), summary: stepSummary(step), at: Date.now() };
       const last = logged.get(step.nodeName) ?? { status: 'pending', summary: '', at: 0 };

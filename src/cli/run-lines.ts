@@ -12,7 +12,7 @@ import {
 import { columns, indented, printable, shortened, styled, styledStatus } from './terminal.js';
 
 const BAR_WIDTH = 20;
-const MAX_MESSAGE_LENGTH = 300;
+export const MAX_MESSAGE_LENGTH = 300;
 
 export function formatTime(time: Date): string {
   return `${time.toISOString().slice(0, 19).replace('T', ' ')} UTC`;
@@ -37,7 +37,7 @@ export function stepLines(steps: StepReport[]): string[] {
 export function stepSummary({ children, status, attempts, elapsedMs, waitingReason }: StepReport): string {
   const parts = [
     children &&
-      `${formatPercent(children)} ${formatCount(children.completed)}/${formatCount(children.total)} completed`,
+      `${formatPercent(children)} · ${formatCount(children.completed)}/${formatCount(children.total)} completed`,
     children?.failed && styled('red', `${formatCount(children.failed)} failed`),
     children?.cancelled && `${formatCount(children.cancelled)} cancelled`,
     children && formatPace(children),

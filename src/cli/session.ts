@@ -8,6 +8,7 @@ import { Client } from '../client/client.js';
 import { resolveSettings } from '../engine/options.js';
 import { Ledger } from '../runs/ledger.js';
 import { RosterCache } from '../runs/roster.js';
+import { POOL_OPTIONS } from '../store/connection.js';
 import { Database } from '../store/database.js';
 import { checkSchema } from '../store/migrations/migrate.js';
 import { readBrokerUrl, readDatabaseUrl, readNamespace } from './environment.js';
@@ -29,7 +30,7 @@ export async function withDatabase(work: (database: Database) => Promise<void>, 
     application_name: 'flexiq command',
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     query_timeout: queryTimeoutMs,
-    pipeline: true,
+    ...POOL_OPTIONS,
   }).on('error', () => {});
   const obtainMasterConnection = async () => {
     const client = await pool.connect();

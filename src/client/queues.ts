@@ -1,5 +1,5 @@
 import { Roster } from '../runs/roster.js';
-import { readQueueRows } from '../store/queries/queues.js';
+import { readBacklog, readNow, readWaits } from '../store/queries/queues.js';
 import { readRoster } from '../store/queries/workers.js';
 import type { RateLimit } from '../workflow/profile.js';
 import type { Client } from './client.js';
@@ -22,7 +22,13 @@ export interface QueueOverview {
 
 /** Every queue that has work or a worker, or that a known task names, in the order of their names. */
 export async function readQueues({ database }: Pick<Client, 'database'>): Promise<QueueOverview[]> {
-  const [{ now, counts, waits }, rosterRows] = await Promise.all([readQueueRows(database), readRoster(database)]);
+  // Not in one snapshot: with very many runs waiting, the first two are worth running side by side.
+  const [counts, waits, rosterRows, now] = await Promise.all([
+    readBacklog(database),
+    readWaits(database),
+    readRoster(database),
+    readNow(database),
+  ]);
   // By the wall clock, since no tracker may be left to move the lease clock.
   const live = rosterRows.workers.filter(({ seenAt, leaseMs }) => seenAt + leaseMs >= now);
   const roster = new Roster({ ...rosterRows, workers: live }, () => undefined);
@@ -33,7 +39,7 @@ export async function readQueues({ database }: Pick<Client, 'database'>): Promis
       name: queue,
       waiting,
       running,
-      oldestWaitMs: Math.max(0, ...own.map(({ since }) => now - since)),
+      oldestWaitMs: Math.max(0, ...own.map(({ ms }) => ms)),
       workers: members.map(({ id, label, slots, seenAt }) => ({
         id,
         label,

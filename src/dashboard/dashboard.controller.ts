@@ -58,8 +58,13 @@ export function dashboardController(path: string, guards: Guard[]): Type {
   @UseGuards(...guards, Answer)
   @UseFilters(SendAnswer)
   class FlexiqDashboardController {
-    // Fastify takes a trailing slash for an empty parameter, and would otherwise not match it.
-    @All(['', ':slash'])
+    constructor({ httpAdapter }: HttpAdapterHost) {
+      // Express ignores a trailing slash. Fastify matches one only with a wildcard, which Express would warn of.
+      const paths = httpAdapter?.getType() === 'fastify' && path !== '/' ? ['', '*'] : '';
+      const { prototype } = FlexiqDashboardController;
+      All(paths)(prototype, 'route', Object.getOwnPropertyDescriptor(prototype, 'route')!);
+    }
+
     route(): void {}
   }
   return FlexiqDashboardController;

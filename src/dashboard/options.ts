@@ -19,7 +19,7 @@ const GUARDS_RULE =
 
 const dashboardOptions = optionsOf({
   path: v.optional(
-    v.pipe(v.string(PATH_RULE), v.trim(), v.regex(/^\/?[\w.~-]+(\/[\w.~-]+)*\/?$/, PATH_RULE)),
+    v.pipe(v.string(PATH_RULE), v.trim(), v.regex(/^(\/?[\w.~-]+(\/[\w.~-]+)*\/?|\/)$/, PATH_RULE)),
     'flexiq',
   ),
   guards: v.pipe(

@@ -3,9 +3,19 @@ import { inspectRun } from '../../client/inspection/inspection.js';
 import { type NodeReport, readNodeReport } from '../../client/inspection/node-report.js';
 import { readRunReport, type RunReport } from '../../client/inspection/run-report.js';
 import { formatCount, formatError } from '../../client/inspection/wording.js';
-import { failureLines, formatTime, headline, stepLines } from '../run-lines.js';
+import { failureLines, formatTime, headline, MAX_MESSAGE_LENGTH, stepLines } from '../run-lines.js';
 import { withReader } from '../session.js';
-import { columns, indented, print, printable, printableLines, printJson, styled, styledStatus } from '../terminal.js';
+import {
+  columns,
+  indented,
+  print,
+  printable,
+  printableLines,
+  printJson,
+  shortened,
+  styled,
+  styledStatus,
+} from '../terminal.js';
 
 export function show(runId: string, nodeName: string | undefined, { json }: { json?: boolean }): Promise<void> {
   return withReader(async (client) => {
@@ -21,13 +31,20 @@ export function show(runId: string, nodeName: string | undefined, { json }: { js
 }
 
 function runLines(report: RunReport, failures: Failures): string[] {
-  const { runId, parentRunId, createdAt, completedAt, retries, retryable, steps } = report;
+  const { runId, parentRunId, createdAt, completedAt, retries, retryable, steps, error } = report;
   const sample = failures.groups[0]?.samples[0]?.nodeName;
   const next = facts({
     'See one:': sample && `flexiq show ${runId} '${sample.replaceAll("'", "'\\''")}'`,
     'Resume:': retryable ? `flexiq retry ${runId}` : undefined,
   });
-  const about = facts({ Run: runId, Parent: parentRunId, Created: createdAt, Ended: completedAt, Retries: retries });
+  const about = facts({
+    Run: runId,
+    Parent: parentRunId,
+    Created: createdAt,
+    Ended: completedAt,
+    Retries: retries,
+    Cause: error && shortened(`${error.nodeName}: ${error.message}`, MAX_MESSAGE_LENGTH),
+  });
   return [
     headline(report),
     ...indented(about),

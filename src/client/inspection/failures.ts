@@ -38,7 +38,7 @@ const MAX_GROUPS = 20;
 const SAMPLES = 3;
 
 export async function readFailures({ snapshot, run }: Inspection): Promise<Failures> {
-  const troubled = stepsOf(run).filter(({ state }) => state.error || state.tally?.failed || state.tally?.requeued);
+  const troubled = stepsOf(run).filter(isTroubled);
   const found = await Promise.all(troubled.map((step) => groupsOfStep(snapshot, step, 1 / troubled.length)));
   const all = found.flat().sort((a, b) => Number(a.retrying) - Number(b.retrying) || b.count - a.count);
   const groups = all.slice(0, MAX_GROUPS);
@@ -53,19 +53,27 @@ export async function readFailures({ snapshot, run }: Inspection): Promise<Failu
   return { groups, omitted: all.length - groups.length };
 }
 
+function isTroubled({ state: { status, error, tally } }: RunStep): boolean {
+  return Boolean(error || tally?.failed || (status === 'running' && tally?.requeued));
+}
+
 /** @param share This step's part of what may be read. */
 async function groupsOfStep(sql: Sql, planned: RunStep, share: number): Promise<FailureGroup[]> {
   const step = openedStep(planned.run, planned.position);
   // It was refused before it had any job.
   if (!step) return group(planned, [{ ...planned.state.error!, weight: 1 }], { retrying: false, accuracy: 'exact' });
-  const limit = Math.ceil(MAX_RETRIES_READ * share);
-  const [failed, retrying] = await Promise.all([
+  const groups = await Promise.all([
     groupFailed(sql, step, Math.ceil(MAX_ERRORS_READ * share)),
-    step.state.status === 'running' ? readRetrying(sql, nodesKeyOf(step), limit) : [],
+    groupRetrying(sql, step, Math.ceil(MAX_RETRIES_READ * share)),
   ]);
-  const accuracy = step.tally.width > limit ? 'at least' : 'exact';
-  const sightings = retrying.map((error) => sightingOf(error, 1));
-  return [...failed, ...group(step, sightings, { retrying: true, accuracy })];
+  return groups.flat();
+}
+
+async function groupRetrying(sql: Sql, step: OpenedStep, limit: number): Promise<FailureGroup[]> {
+  if (step.state.status !== 'running') return [];
+  const { errors, complete } = await readRetrying(sql, nodesKeyOf(step), limit);
+  const sightings = errors.map((error) => sightingOf(error, 1));
+  return group(step, sightings, { retrying: true, accuracy: complete ? 'exact' : 'at least' });
 }
 
 /** Past `limit`, it reads a few errors in each part of the step, and lets them stand for all that failed there. */

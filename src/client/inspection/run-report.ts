@@ -23,8 +23,9 @@ export interface RunReport extends RunStatus {
 
 export interface StepReport extends WorkflowNode {
   kind: Step['kind'];
-  /** The name of its task, or of the workflow that its children run. */
-  runs: string;
+  task?: string;
+  /** In place of `task`: the name of the workflow that its children run. */
+  workflow?: string;
   after: string[];
   condition: Condition;
   elapsedMs?: number;
@@ -58,7 +59,8 @@ export async function readRunReport(inspection: Inspection): Promise<RunReport> 
     return {
       ...own[position]!,
       kind: step.kind,
-      runs: (step.kind === 'fanOut' && step.workflow?.name) || step.task!,
+      task: step.task,
+      workflow: step.kind === 'fanOut' ? step.workflow?.name : undefined,
       after: step.after.map((at) => run.plan.steps[at]!.name),
       condition: step.condition,
       elapsedMs: state.startedAt && elapsed(state.startedAt, state.completedAt),

@@ -21,6 +21,7 @@ export function pluralize(count: number, one: string, many = `${one}s`): string 
 
 /** In the two largest units: `3m 20s`. */
 export function formatDuration(ms: number): string {
+  if (ms < 1) return '<1ms';
   if (ms < 1_000) return `${Math.floor(ms)}ms`;
   if (ms < 10_000) return `${Math.floor(ms / 100) / 10}s`;
   const seconds = Math.floor(ms / 1_000);
@@ -48,8 +49,7 @@ export function formatGroupSize({ count, accuracy }: Pick<FailureGroup, 'count' 
   return formatCount(count) + (accuracy === 'at least' ? '+' : '');
 }
 
-export const SAMPLE_NOTE =
-  'Too many have failed to read them all. Counts with ~ are from a sample, which can miss a rare error.';
+export const SAMPLE_NOTE = 'With this many failures, counts are from a sample, which can miss a rare error.';
 
 /** A stack begins with the message, unless that was changed after it was taken. */
 export function formatError({ name, message, stack = '' }: NodeError): string {

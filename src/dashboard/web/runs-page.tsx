@@ -105,8 +105,8 @@ function RunTable({ runs }: { runs: Wire<RunStatus>[] }) {
             <td>
               <ProgressBar {...progress} />
               <small>
-                {formatCount(progress.completed)} of {formatCount(progress.total)}
-                {progress.failed > 0 && <span class="error"> · {formatCount(progress.failed)} failed</span>}
+                {formatCount(progress.completed)} of {formatCount(progress.total)}{' '}
+                {progress.failed > 0 && <span class="error">· {formatCount(progress.failed)} failed</span>}
               </small>
             </td>
             <td class="muted optional">

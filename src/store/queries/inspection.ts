@@ -48,16 +48,16 @@ export function readFailedByPart(sql: Sql, key: NodesKey, parts: Parts): Promise
 }
 
 /** The last errors of jobs that wait for another attempt, among the `limit` ranges that are due last. */
-export function readRetrying(sql: Sql, { runId, step, generation }: NodesKey, limit: number): Promise<ErrorHead[]> {
-  return sql.query(
-    `SELECT node.* FROM (
+export async function readRetrying(sql: Sql, { runId, step, generation }: NodesKey, limit: number) {
+  const rows = await sql.query<{ index: number; head: string | null }>(
+    `SELECT first AS index, (
+       SELECT ${ERROR_HEAD} FROM ${sql.schema}.nodes WHERE ${IN_STEP} AND index = range.first AND status = 'pending'
+     ) FROM (
        SELECT first FROM ${sql.schema}.ranges WHERE (run_id, step) = ($1, $2) ORDER BY ready_at DESC LIMIT $4
-     ) range, LATERAL (
-       SELECT index, ${ERROR_HEAD} FROM ${sql.schema}.nodes
-       WHERE ${IN_STEP} AND index = range.first AND status = 'pending' AND error IS NOT NULL OFFSET 0
-     ) node ORDER BY index`,
+     ) range ORDER BY first`,
     [runId, step, generation, limit],
   );
+  return { errors: rows.filter((row): row is ErrorHead => row.head !== null), complete: rows.length < limit };
 }
 
 export interface Throughput {

@@ -10,20 +10,21 @@ import { Pager, Tabs } from '../components/tabs.js';
 import { useReading, type Wire } from '../server.js';
 import type { FanOut, Scene } from './scene.js';
 
-const FILTERS = ['failed', 'running', 'pending', 'cancelled', 'completed'] as const;
+const FILTERS = ['all', 'completed', 'failed', 'pending', 'cancelled', 'running'] as const;
 
 export function ChildList({ scene: { address, polling }, fanOut }: { scene: Scene; fanOut: FanOut }) {
-  const { run, status, from } = address;
   const { nodeName: step, children: counts } = fanOut;
-  const reading = useReading('children', { run, step, status, from }, polling);
+  const { run, from, status = fanOut.status !== 'running' && counts.failed > 0 ? 'failed' : 'all' } = address;
+  const reading = useReading('children', { run, step, status: status === 'all' ? undefined : status, from }, polling);
   const card = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     if (from) card.current!.scrollIntoView();
   }, [from]);
-  const tabs = [undefined, ...FILTERS.filter((one) => counts[one] > 0 || one === status)].map((one) => ({
+  const countOf = (filter: (typeof FILTERS)[number]) => counts[filter === 'all' ? 'total' : filter];
+  const tabs = FILTERS.filter((one) => countOf(one) > 0 || one === status).map((one) => ({
     label: (
       <>
-        {one ?? 'all'} <small>{formatCount(counts[one ?? 'total'])}</small>
+        {one} <small>{formatCount(countOf(one))}</small>
       </>
     ),
     to: { run, step, status: one },
@@ -31,7 +32,7 @@ export function ChildList({ scene: { address, polling }, fanOut }: { scene: Scen
   }));
   const open = (index: string) => go({ ...address, node: `${step}[${index.replaceAll(',', '')}]` });
   return (
-    <section class={status || from ? 'card children browsing' : 'card children'} aria-label="Children" ref={card}>
+    <section class={address.status ? 'card children browsing' : 'card children'} aria-label="Children" ref={card}>
       <header class="toolbar">
         <h2 class="clipped">Children of {step}</h2>
         <Tabs label="Status" tabs={tabs} />

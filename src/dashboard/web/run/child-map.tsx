@@ -52,11 +52,13 @@ function Cells({ map, scene: { address }, fanOut }: Props & { map: ChildMap }) {
         ))}
       </div>
       <ul class="legend">
-        {(['completed', 'failed', 'running', waiting] as const).map((status) => (
-          <li class={status}>
-            {formatCount(fanOut.children[status])} {status}
-          </li>
-        ))}
+        {(['completed', 'failed', waiting, 'running'] as const)
+          .filter((status) => fanOut.children[status] > 0)
+          .map((status) => (
+            <li class={status}>
+              {formatCount(fanOut.children[status])} {status}
+            </li>
+          ))}
       </ul>
       <small class="note">
         {map.cells[pointed ?? -1] ? describe(map.cells[pointed!]!) : 'Choose a cell to see its children.'}
@@ -73,7 +75,7 @@ function sharesOf({ count, failed, running, waiting }: Cell) {
 
 function targetOf({ first, count, failed }: Cell, { nodeName: step }: FanOut, address: Address): Address {
   if (count === 1) return { ...address, node: `${step}[${first}]` };
-  return { run: address.run, step, status: failed > 0 ? 'failed' : undefined, from: String(first) };
+  return { run: address.run, step, status: failed > 0 ? 'failed' : 'all', from: String(first) };
 }
 
 function describeCell({ first, count, failed, running, waiting }: Cell, waitingStatus: string, estimated: boolean) {

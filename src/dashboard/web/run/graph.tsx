@@ -7,8 +7,6 @@ import type { Wire } from '../server.js';
 import { type Box, layOut } from './layout.js';
 import { hasChildren, type Scene } from './scene.js';
 
-const CONDITIONS = { on_success: undefined, on_failure: 'on failure', always: 'always' };
-
 export function Graph({ scene }: { scene: Scene }) {
   const { runId, steps } = scene.report;
   const { width, height, boxes, edges } = useMemo(() => layOut(steps), [runId]);
@@ -37,7 +35,7 @@ export function Graph({ scene }: { scene: Scene }) {
 }
 
 function Step({ step, box, scene: { address, fanOut } }: { step: Wire<StepReport>; box: Box; scene: Scene }) {
-  const { nodeName, status, runs, children, elapsedMs, condition } = step;
+  const { nodeName, status, children, elapsedMs, condition } = step;
   // A first click on another fan-out shows its children.
   const to =
     hasChildren(step) && step !== fanOut ? { run: address.run, step: nodeName } : { ...address, node: nodeName };
@@ -46,18 +44,17 @@ function Step({ step, box, scene: { address, fanOut } }: { step: Wire<StepReport
     <a
       class={`step ${status} ${step.kind === 'fanOut' ? 'fan-out' : ''}`}
       href={toQuery(to)}
-      title={`${nodeName} runs ${runs}`}
+      title={nodeName}
       aria-current={step === fanOut}
       style={{ left: `${box.x}px`, top: `${box.y}px`, width: `${box.width}px`, height: `${box.height}px` }}
     >
+      {condition !== 'on_success' && <span class="condition">{condition.replace('_', ' ')}</span>}
       <span class="line">
         <StatusIcon status={status} />
         <strong class="clipped">{nodeName}</strong>
         {children && <span class="end">{formatPercent(children)}</span>}
       </span>
-      <small class="clipped">
-        {[status, (children && formatPace(children)) || took, CONDITIONS[condition]].filter(Boolean).join(' · ')}
-      </small>
+      <small class="clipped">{[status, (children && formatPace(children)) || took].filter(Boolean).join(' · ')}</small>
       {step.kind === 'fanOut' && <Tally counts={children} />}
     </a>
   );

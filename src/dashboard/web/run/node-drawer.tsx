@@ -27,13 +27,14 @@ export function NodeDrawer({ scene, nodeName }: { scene: Scene; nodeName: string
 
 function Details({ node, scene }: { node: Wire<NodeReport>; scene: Scene }) {
   const { status, error, args, result, childRunId, startedAt, completedAt } = node;
-  const { runs } = scene.report.steps.find(({ nodeName }) => nodeName === node.step)!;
+  const { task, workflow } = scene.report.steps.find(({ nodeName }) => nodeName === node.step)!;
   return (
     <>
       {node.waitingReason && <Warning>{node.waitingReason}</Warning>}
       <Facts
         of={{
-          Runs: <code>{runs}</code>,
+          Task: task && <code>{task}</code>,
+          Workflow: workflow,
           Queue: node.queue,
           Priority: node.priority,
           Attempts: node.attempts,

@@ -35,6 +35,12 @@ function Run({ report, address, onChanged }: { report: Wire<RunReport>; address:
   return (
     <>
       <Heading report={report} onChanged={onChanged} />
+      {report.error && (
+        <p class="cause failed">
+          <a href={toQuery({ ...address, node: report.error.nodeName })}>{report.error.nodeName}</a> failed:{' '}
+          {report.error.message}
+        </p>
+      )}
       {[...reasons].map((reason) => (
         <Warning key={reason}>
           {reason} <a href={toQuery({ view: 'queues' })}>See the queues</a>
