@@ -1,0 +1,67 @@
+import { freshNamespace } from '../support/namespace.js';
+import { startProxy } from '../support/proxy.js';
+import { describeWith } from '../support/requirements.js';
+import { query } from '../support/servers/postgres.js';
+import { run } from './command.js';
+
+describe('the command, with no server', () => {
+  it('explains its commands and variables', async () => {
+    const [all, watch] = await Promise.all([run({}, '--help'), run({}, 'watch', '--help')]);
+
+    expect(all.code).toBe(0);
+    for (const word of ['migrate', 'runs', 'show', 'watch', 'cancel', 'retry', 'dashboard', 'DATABASE_URL']) {
+      expect(all.stdout).toContain(`  ${word} `);
+    }
+    expect(watch.stdout).toContain('2 if it failed');
+  });
+
+  it.each([
+    [{}, ['rnus'], 'Did you mean runs?'],
+    [{}, ['runs', '--state', 'broken'], 'Allowed choices are running'],
+    [{}, ['runs', '--limit', '1e9'], 'a whole number from 1 to 1000'],
+    [{}, ['runs'], 'DATABASE_URL is missing. It must be a URL like "postgres://'],
+    [{ DATABASE_URL: 'mysql://me:secret@db' }, ['runs'], 'DATABASE_URL is "mysql://..."'],
+    [{ FLEXIQ_NAMESPACE: 'a.b' }, ['migrate', '--sql'], 'FLEXIQ_NAMESPACE is "a.b"'],
+  ])('refuses %j with %j', async (env, args, message) => {
+    expect(await run(env, ...args)).toEqual({ code: 1, stdout: '', stderr: expect.stringContaining(message) });
+  });
+});
+
+describeWith('servers')('the command and the schema', () => {
+  const url = process.env.FLEXIQ_TEST_DATABASE_URL!;
+  let env;
+
+  beforeEach(() => {
+    env = { DATABASE_URL: url, FLEXIQ_NAMESPACE: freshNamespace() };
+  });
+  afterEach(() => query(url, `DROP SCHEMA IF EXISTS ${env.FLEXIQ_NAMESPACE} CASCADE`));
+
+  it('migrates only when told to, and then only once', async () => {
+    const refused = await run(env, 'runs');
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('npx flexiq migrate') });
+    expect(await query(url, 'SELECT FROM pg_namespace WHERE nspname = $1', [env.FLEXIQ_NAMESPACE])).toEqual([]);
+
+    expect((await run(env, 'migrate')).stdout).toContain('Applied migration 1');
+    expect((await run(env, 'migrate')).stdout).toMatch(/^The schema .* is up to date/);
+  });
+
+  it('prints SQL that makes the same schema, without a database', async () => {
+    const { stdout } = await run({ FLEXIQ_NAMESPACE: env.FLEXIQ_NAMESPACE }, 'migrate', '--sql');
+    await query(url, stdout);
+
+    expect(await run(env, 'runs')).toEqual({ code: 0, stdout: 'No runs found.\n', stderr: '' });
+  });
+
+  it('names a server that it cannot reach, without the password', async () => {
+    const proxy = await startProxy(url);
+    const address = Object.assign(new URL(proxy.url), { password: 'secret' });
+    proxy.refuse();
+
+    const { code, stderr } = await run({ ...env, DATABASE_URL: address.href }, 'runs');
+    await proxy.close();
+
+    expect(code).toBe(1);
+    expect(stderr).toMatch(new RegExp(`^error: PostgreSQL at ${address.host} is unavailable: .*\n$`));
+    expect(stderr).not.toContain('secret');
+  });
+});
