@@ -7,6 +7,7 @@ import { succeedsWithin } from '../base/within.js';
 import type { Broker } from '../broker/broker.js';
 import { InProcessBroker } from '../broker/in-process.js';
 import { RabbitBroker } from '../broker/rabbitmq/rabbit-broker.js';
+import { POOL_OPTIONS } from '../store/connection.js';
 import { ENTITIES } from '../store/entities/index.js';
 import type { Settings } from './settings.js';
 import { Sockets } from './sockets.js';
@@ -72,7 +73,7 @@ function dataSourceOptions(schema: string, connection: object, pool: pg.PoolConf
     schema,
     entities: ENTITIES,
     installExtensions: false,
-    extra: { ...pool, pipeline: true },
+    extra: { ...pool, ...POOL_OPTIONS },
   };
 }
 

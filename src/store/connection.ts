@@ -18,6 +18,20 @@ const TYPES = { getTypeParser: (type: number) => PARSERS.get(type) ?? String } a
  */
 const PASSING = /^(08|25006|25P03|28|3D|40|53|55P03|57|58)/;
 
+/**
+ * Its statements fail with its connection, so the error event says nothing new, but with no listener it would end the
+ * process. It can come in the very chunk that completes the handshake, before whoever asked for the client has it.
+ */
+class ListenedClient extends pg.Client {
+  constructor(config?: string | pg.ClientConfig) {
+    super(config);
+    this.on('error', () => {});
+  }
+}
+
+/** What the engine needs of any pool that it is given. */
+export const POOL_OPTIONS = { Client: ListenedClient, pipeline: true } satisfies pg.PoolConfig;
+
 export async function execute<Row>(client: pg.ClientBase, text: string, values?: unknown[], name?: string) {
   try {
     return (await client.query({ text, values, name, types: TYPES })).rows as Row[];

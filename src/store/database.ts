@@ -142,8 +142,6 @@ export class Database implements Sql {
       this.outage.report(error);
       throw unavailable(error);
     })) as [pg.Client, (discard?: boolean) => void];
-    // Statements fail with the connection. Without a listener, its error would also end the process.
-    client.on('error', ignore);
     try {
       const result = await work(client);
       this.outage.end();
@@ -154,8 +152,6 @@ export class Database implements Sql {
       if (lost) this.outage.report(error.cause);
       release(lost);
       throw error;
-    } finally {
-      client.off('error', ignore);
     }
   }
 
@@ -172,5 +168,3 @@ function gatherWrites({ connection: { stream } }: pg.Client): void {
   stream.cork();
   process.nextTick(() => stream.uncork());
 }
-
-function ignore(): void {}
