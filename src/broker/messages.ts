@@ -54,6 +54,8 @@ export interface PackReport extends Token {
   times: number[];
   /** Since the first job started. */
   elapsedMs: number;
+  /** Since the last one that did. */
+  lastStartAgoMs: number;
   /** The job after the last outcome is still running. Another report will follow, with these outcomes again. */
   running: boolean;
 }
@@ -73,7 +75,7 @@ export interface Heartbeat {
   profile: WorkerProfile;
   held: number[];
   reached: [queue: string, sentAt: number][];
-  running: { id: number; index: number; elapsedMs: number; progress: number | null }[];
+  running: { id: number; index: number; lastStartAgoMs: number; progress: number | null }[];
 }
 
 /** Sent by trackers to themselves. It queues behind all that workers sent before it, so it can vouch for silence. */

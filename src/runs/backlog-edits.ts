@@ -10,6 +10,7 @@ import {
   type StepKey,
 } from '../store/queries/backlog.js';
 import type { Transaction } from '../store/sql.js';
+import { endOf } from '../workflow/children.js';
 import type { OpenedStep, RunStep, StepState } from '../workflow/state.js';
 import type { Roster } from './roster.js';
 
@@ -47,7 +48,10 @@ export class BacklogEdits {
   }
 
   add(step: OpenedStep, range: Range): void {
-    this.touch(step).added.push(range);
+    const { added } = this.touch(step);
+    const last = added.at(-1);
+    if (last && continues(last, range)) last.count += range.count;
+    else added.push(range);
   }
 
   /** Puts back jobs that have been dispatched. */
@@ -93,4 +97,9 @@ export class BacklogEdits {
     refreshLanes(transaction, lanes, transaction.now());
     return lanes;
   }
+}
+
+function continues(a: Range, b: Range): boolean {
+  const alike = a.readyAt === b.readyAt && a.attempts === b.attempts && a.interruptions === b.interruptions;
+  return alike && endOf(a) === b.first;
 }

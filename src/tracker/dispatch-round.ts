@@ -67,6 +67,7 @@ export class DispatchRound {
     if (window.room > this.idsLeft) this.expect(queue, now);
     const allowance = await this.allowanceOf(queue, crew, now);
     const room = (window.room = Math.min(window.room, this.idsLeft, allowance.starts));
+    window.starts = allowance.starts;
     const tasks = [...new Set(sendable.map(({ task }) => task))];
     const stored = anyDue && room > 0 ? await this.readLanes(queue, tasks, window) : [];
     const lanes = [...stored, ...fresh];
@@ -75,7 +76,7 @@ export class DispatchRound {
 
     const dealt = room - window.room;
     this.idsLeft -= dealt;
-    if (dealt >= allowance.starts && allowance.growsAt) this.expect(queue, allowance.growsAt);
+    if (window.starts === 0 && allowance.growsAt) this.expect(queue, allowance.growsAt);
     // Some of the lanes could not use their turn, and there may be others behind them.
     if (dealt > 0 && window.room > 0 && stored.length >= room) this.expect(queue, now);
     return stored;

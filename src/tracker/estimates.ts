@@ -5,6 +5,8 @@ import { INLINE_BYTES } from '../store/stored-values.js';
 const PACK_MS = 50;
 /** Under a cap, a slot idles from each report until the next message comes, so messages are worth making longer. */
 const CAPPED_PACK_MS = 200;
+/** A rate limit counts a pack's jobs from its last start, so this share of the rate can go unused. */
+const RATE_PERIOD_SHARE = 0.01;
 /** Work that takes less than this is not worth spreading over more slots. */
 const MIN_PACK_MS = 2;
 const MAX_PACK_JOBS = 1_000;
@@ -39,6 +41,7 @@ export interface Waiting {
   /** How many of its messages can run at once. */
   slots: number;
   capped: boolean;
+  ratePeriodMs: number;
   argumentBytesPerJob: number;
 }
 
@@ -66,13 +69,13 @@ export class Estimates {
   }
 
   /** Packs shrink as a step nears its end, so that its last jobs are spread over the slots. */
-  packShape({ task, jobs, slots, capped, argumentBytesPerJob }: Waiting): PackShape {
+  packShape({ task, jobs, slots, capped, ratePeriodMs, argumentBytesPerJob }: Waiting): PackShape {
     const seen = this.tasks.get(task);
     if (!seen) return SINGLE;
     const ms = seen.ms.value;
     const most = Math.min(
       MAX_PACK_JOBS,
-      (capped ? CAPPED_PACK_MS : PACK_MS) / ms,
+      Math.min(capped ? CAPPED_PACK_MS : PACK_MS, ratePeriodMs * RATE_PERIOD_SHARE) / ms,
       INLINE_BYTES / Math.max(argumentBytesPerJob, seen.resultBytes.value),
     );
     const size = Math.max(1, Math.floor(Math.min(most, Math.max(jobs / (2 * slots), MIN_PACK_MS / ms))));

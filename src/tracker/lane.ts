@@ -38,13 +38,15 @@ export class Lane {
     return this.next < this.ranges.length && this.packs.length < this.room;
   }
 
-  cutPack(addressee: string | null): void {
+  /** Returns how many jobs it took, which is `most` at most. */
+  cutPack(addressee: string | null, most: number): number {
     const range = this.ranges[this.next]!;
     // A job that has lost a worker goes by itself, so that it cannot take others with it again.
-    const count = Math.min(range.interruptions > 0 ? 1 : this.shape.size, range.count - this.cut);
+    const count = Math.min(range.interruptions > 0 ? 1 : this.shape.size, range.count - this.cut, most);
     this.packs.push({ ...range, first: range.first + this.cut, count, addressee });
     this.cut += count;
     if (this.cut === range.count) [this.next, this.cut] = [this.next + 1, 0];
+    return count;
   }
 
   /** Has the backlog hold what is left. A remainder counts as due now, so that retries due earlier go before it. */

@@ -10,6 +10,7 @@ import {
   insertStarts,
   markMissing,
   readDispatches,
+  startOf,
   takeDispatches,
 } from '../store/queries/dispatches.js';
 import { advanceClock, deleteAllWorkers, deleteSilentWorkers } from '../store/queries/workers.js';
@@ -86,9 +87,7 @@ async function takeBack(changes: Changes, losses: Loss[]): Promise<Dispatch[]> {
     const error = toNodeError(killedItsWorker(), nodeNameOf(step.step, first));
     nodes.add(step, { index: first, status: 'failed', attempts: attempts + 1, startedAt, completedAt: now, error });
   }
-  const starts = taken
-    .filter(({ limited }) => limited)
-    .map(({ id, queue, startedAt }) => ({ queue, dispatchId: id, startedAt: startedAt ?? now }));
+  const starts = taken.filter(({ limited }) => limited).map((dispatch) => startOf(dispatch, now));
   insertStarts(transaction, starts);
   await nodes.write();
   return taken;

@@ -6,6 +6,7 @@ import {
   insertDispatches,
   insertStarts,
   type Start,
+  startOf,
   takeDispatches,
 } from '../store/queries/dispatches.js';
 import { rangeOf } from '../store/queries/backlog.js';
@@ -31,21 +32,24 @@ export async function applyPackReports(changes: Changes, reports: PackReport[]):
     if (!dispatch) continue;
 
     const reached = report.first + report.outcomes.length;
-    if (report.running) inFlight.set(dispatch.id, { ...dispatch, first: reached, count: 1 });
+    if (report.running) inFlight.set(dispatch.id, narrow(dispatch, reached));
     else inFlight.delete(dispatch.id);
     const first = Math.max(dispatch.first, reached + Number(report.running));
     release(changes, step, dispatch, { first, count: endOf(dispatch) - first });
-    if (dispatch.limited && report.times.length > 0) {
-      starts.push({
-        queue: dispatch.queue,
-        dispatchId: dispatch.id,
-        startedAt: latestStart(transaction.now(), report),
-      });
-    }
+    if (!dispatch.limited || report.times.length === 0) continue;
+    // Unless it is still in flight, the job after the last outcome counts too: a shutdown may have cut it short.
+    const count = Math.min(reached + Number(!report.running), endOf(dispatch)) - dispatch.first;
+    if (count > 0) starts.push(startOf({ ...dispatch, count }, latestStart(transaction.now(), report)));
   }
   insertDispatches(transaction, [...inFlight.values()]);
   insertStarts(transaction, starts);
   await nodes.write();
+}
+
+/** What is left in flight of a pack that ran over: the one job that is still running. */
+function narrow(dispatch: Dispatch, index: number): Dispatch {
+  const unseen = dispatch.runningIndex !== index && { startedAt: null, runningIndex: null, progress: null };
+  return { ...dispatch, first: index, count: 1, ...unseen };
 }
 
 /** Notes that a dispatch has left the window, and puts the jobs that it did not finish at the front of their step. */
@@ -65,8 +69,8 @@ export function isCurrent({ run, state }: OpenedStep, dispatch: Dispatch): boole
 }
 
 /** The latest that a job can have started, on a clock that is read in whole milliseconds and runs a little behind. */
-export function latestStart(now: number, { elapsedMs }: { elapsedMs: number }): number {
-  return now - Math.floor(elapsedMs) + 2;
+export function latestStart(now: number, { lastStartAgoMs }: { lastStartAgoMs: number }): number {
+  return now - Math.floor(lastStartAgoMs) + 2;
 }
 
 /** A result completes a cancelled step, but once its job was given up for lost, a clean-up may have been told otherwise. */

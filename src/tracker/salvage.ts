@@ -38,7 +38,7 @@ export class Salvage {
       return delivery.ack();
     }
     const token = tokenOf(message);
-    const untouched = { ...token, outcomes: [], times: [], elapsedMs: 0, running: false };
+    const untouched = { ...token, outcomes: [], times: [], elapsedMs: 0, lastStartAgoMs: 0, running: false };
     const report = delivery.redelivered ? { redelivered: [token] } : { packs: [untouched] };
     this.apply(report).then(delivery.ack.bind(delivery), () => {});
   }

@@ -7,6 +7,8 @@ import type { Lane } from './lane.js';
 export class Window {
   /** How many more messages. */
   room: number;
+  /** How many more jobs, by its rate limit. */
+  starts = Infinity;
   /** Messages in flight for each step that has a cap. */
   private readonly capped = new Map<string, number>();
   /** How many more messages each worker can be sent directly. */
@@ -57,7 +59,7 @@ export class Window {
 
   /** Whether the party got a pack. Lanes that can take no more leave it. */
   private dealTo(party: Lane[]): boolean {
-    while (this.room > 0 && party.length > 0) {
+    while (this.room > 0 && this.starts > 0 && party.length > 0) {
       if (this.dealOne(party[0]!)) return true;
       party.shift();
     }
@@ -67,12 +69,11 @@ export class Window {
   private measure(lane: Lane): void {
     const { runId, step, task, cap } = lane.row;
     if (cap) lane.room = cap - (this.capped.get(`${runId}/${step}`) ?? 0);
-    // A rate limit counts starts, and sees only the first of a pack.
-    if (this.crew.rateLimit) return;
     const { items, width } = lane.step.tally;
     lane.shape = this.estimates.packShape({
       task,
-      jobs: lane.jobs,
+      jobs: Math.min(lane.jobs, this.starts),
+      ratePeriodMs: this.crew.rateLimit?.perMs ?? Infinity,
       slots: Math.min(cap ?? Infinity, this.crew.slots),
       capped: cap !== null && cap <= this.crew.slots,
       argumentBytesPerJob: (items?.bytes ?? 0) / width,
@@ -82,7 +83,7 @@ export class Window {
   private dealOne(lane: Lane): boolean {
     const addressee = lane.hasNext ? this.addresseeFor(lane.row.task) : undefined;
     if (addressee === undefined) return false;
-    lane.cutPack(addressee);
+    this.starts -= lane.cutPack(addressee, this.starts);
     this.room--;
     if (addressee) this.direct.set(addressee, this.direct.get(addressee)! - 1);
     return true;

@@ -34,9 +34,9 @@ export class Pack implements AttemptHost {
   private readonly outcomes: string[] = [];
   private outcomesLength = 0;
   private readonly times: number[] = [];
-  /** On the monotonic clock: when the first job started, and when the latest one ended. */
+  /** On the monotonic clock: when the first job started, and when the latest one did. */
   private startedAt?: number;
-  private endedAt = 0;
+  private lastStartAt = 0;
   private closed = false;
   /** What a streaming fan-in gets ahead of its other arguments. */
   private stream?: AsyncIterable<unknown>;
@@ -50,6 +50,10 @@ export class Pack implements AttemptHost {
 
   get elapsedMs(): number {
     return this.startedAt === undefined ? 0 : performance.now() - this.startedAt;
+  }
+
+  get lastStartAgoMs(): number {
+    return this.startedAt === undefined ? 0 : performance.now() - this.lastStartAt;
   }
 
   /** @param announce Awaited before the first job, which by then shows as running. */
@@ -97,8 +101,8 @@ export class Pack implements AttemptHost {
   }
 
   report(running = false): PackReport {
-    const { message, outcomes, times, elapsedMs } = this;
-    return { ...tokenOf(message), outcomes: [...outcomes], times: [...times], elapsedMs, running };
+    const { message, outcomes, times, elapsedMs, lastStartAgoMs } = this;
+    return { ...tokenOf(message), outcomes: [...outcomes], times: [...times], elapsedMs, lastStartAgoMs, running };
   }
 
   readInput(): Promise<unknown> {
@@ -127,6 +131,7 @@ export class Pack implements AttemptHost {
     const { values, first, kind, batchSize, rootId } = this.message;
     const args = decodeArguments(values, attempt.index - first, kind, batchSize);
     const batchItems = batchSize && (args[0] as unknown[]).length;
+    this.lastStartAt = performance.now();
     const result = await attempt.call(handler, this.stream ? [this.stream, ...args] : args, timeoutMs);
     attempt.returned = true;
     const { text, chunks } = stow(rootId, encodeResult(result, this.host.maxValueBytes, batchItems));
@@ -152,14 +157,13 @@ export class Pack implements AttemptHost {
   }
 
   private start(): void {
-    this.endedAt = this.startedAt = performance.now();
+    this.lastStartAt = this.startedAt = performance.now();
     this.times.push(Date.now());
   }
 
   private record(outcome: JobOutcome, text: string): void {
     const now = performance.now();
-    this.host.telemetry.jobEnded(this.message, outcome, now - this.endedAt);
-    this.endedAt = now;
+    this.host.telemetry.jobEnded(this.message, outcome, now - this.lastStartAt);
     this.outcomes.push(text);
     this.times.push(Date.now());
     this.outcomesLength += text.length;

@@ -76,8 +76,8 @@ export class Pulse {
       profile,
       held: [...this.held.keys()],
       reached: [...this.reached],
-      running: running.map(({ message, attempt, elapsedMs }) => {
-        return { id: message.id, index: attempt!.index, progress: attempt!.progress, elapsedMs };
+      running: running.map(({ message, attempt, lastStartAgoMs }) => {
+        return { id: message.id, index: attempt!.index, progress: attempt!.progress, lastStartAgoMs };
       }),
     };
     await this.broker.send('reports', reportMessages.write({ heartbeat }));

@@ -25,6 +25,11 @@ export class Connection {
     return this.model ?? (this.opening ??= this.connect().finally(() => (this.opening = undefined)));
   }
 
+  drop(reason: string): void {
+    this.cluster.outage.report(reason);
+    this.socket?.abort();
+  }
+
   async close(): Promise<void> {
     this.closed = true;
     if (this.model) await succeedsWithin(FAREWELL_MS, this.model.close());

@@ -7,6 +7,7 @@ import { Connection } from './connection.js';
 import { KeptChannel } from './kept-channel.js';
 import type { Topology } from './topology.js';
 
+const ANSWER_MS = 30_000;
 /** An outside queue may refuse events just because it is full, which must not keep costing jobs their channel. */
 const EVENT_NACK_PATIENCE_MS = 30_000;
 
@@ -22,7 +23,9 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
   private declared = new Map<Address, true | Promise<void>>();
   /** Ids of messages that reached no queue. A return comes before the confirm, which looks like any other. */
   private readonly returned = new Set<unknown>();
-  private readonly pending = new Set<(error: Error) => void>();
+  /** For each request that has no answer yet, how to reject it, and what it was for. */
+  private readonly pending = new Map<(error: Error) => void, { subject: string; since: number }>();
+  private watchdog?: NodeJS.Timeout;
   private sequence = 0;
   private openedAt = 0;
 
@@ -35,11 +38,13 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
   }
 
   send(address: Address, body: Buffer): Promise<void> {
-    return this.request((channel, settle) => this.route(channel, address, body, settle, true));
+    return this.request(this.topology.queueOf(address), (channel, settle) =>
+      this.route(channel, address, body, settle, true),
+    );
   }
 
   broadcast(topic: Topic, body: Buffer): Promise<void> {
-    return this.request((channel, settle) => {
+    return this.request(this.topology.control, (channel, settle) => {
       // A nack means that one listener's queue went away under the message. The others have it.
       channel.publish(this.topology.control, topic, body, {}, (error) => settle(isNack(error) ? null : error));
     });
@@ -47,7 +52,7 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
 
   emit(pattern: string, body: Buffer): Promise<void> {
     const options = { persistent: true, contentType: 'application/json' };
-    return this.request((channel, settle) => {
+    return this.request(this.topology.events, (channel, settle) => {
       channel.publish(this.topology.events, pattern, body, options, (error) => {
         if (isNack(error) && performance.now() - this.openedAt > EVENT_NACK_PATIENCE_MS) replace(channel);
         settle(error);
@@ -56,7 +61,7 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
   }
 
   countWaiting(address: Address): Promise<number> {
-    return this.request((_, settle) => {
+    return this.request(this.topology.queueOf(address), (_, settle) => {
       this.aside((channel) => this.topology.declareQueue(channel, address)).then((n) => settle(null, n), settle);
     });
   }
@@ -79,6 +84,8 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
   }
 
   protected override onChange(): void {
+    clearInterval(this.watchdog);
+    if (this.live) this.watchdog = setInterval(() => this.checkAnswers(), ANSWER_MS / 2);
     this.availability.set(this.live && this.blocked !== this.connection.model);
   }
 
@@ -97,12 +104,21 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
     this.onChange();
   }
 
+  /** A queue can be up and never confirm. That blocks the whole channel, even its closing, and heartbeats go on. */
+  private checkAnswers(): void {
+    const [oldest] = this.pending.values();
+    if (!oldest || performance.now() - oldest.since < ANSWER_MS) return;
+    const reason = `"${oldest.subject}" has not answered for ${ANSWER_MS / 1000} s`;
+    this.rejectPending(reason);
+    this.connection.drop(reason);
+  }
+
   private rejectPending(reason: string): void {
-    for (const reject of this.pending) reject(brokerUnavailable(reason));
+    for (const reject of this.pending.keys()) reject(brokerUnavailable(reason));
     this.pending.clear();
   }
 
-  private request<T>(start: (channel: ConfirmChannel, settle: Settle<T>) => void): Promise<T> {
+  private request<T>(subject: string, start: (channel: ConfirmChannel, settle: Settle<T>) => void): Promise<T> {
     return new Promise((resolve, reject) => {
       if (!this.channel) throw brokerUnavailable('it is not connected');
       if (!this.availability.value) throw brokerUnavailable('an alarm blocks publishing');
@@ -111,7 +127,7 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
         if (error) reject(brokerUnavailable(error));
         else resolve(value as T);
       };
-      this.pending.add(reject);
+      this.pending.set(reject, { subject, since: performance.now() });
       try {
         start(this.channel, settle);
       } catch (error) {

@@ -68,10 +68,12 @@ export class DispatchEntity {
   @Column('bigint', { name: 'missing_since', nullable: true }) missingSince!: string | null;
 }
 
-/** The start of a job that has been reported on, kept for as long as it counts against a rate limit. */
+/** Jobs that have been reported on, as of the last start among them, for as long as a rate limit counts them. */
 @Entity('starts')
 export class StartEntity {
   @PrimaryColumn('text') queue!: string;
   @PrimaryColumn('timestamptz', { name: 'started_at' }) startedAt!: Date;
   @PrimaryColumn('bigint', { name: 'dispatch_id' }) dispatchId!: string;
+  @PrimaryColumn('int') first!: number;
+  @Column('int') count!: number;
 }

@@ -122,7 +122,9 @@ CREATE TABLE ${schema}.starts (
   queue text NOT NULL,
   started_at timestamptz NOT NULL,
   dispatch_id bigint NOT NULL,
-  PRIMARY KEY (queue, started_at, dispatch_id)
+  first int NOT NULL,
+  count int NOT NULL,
+  PRIMARY KEY (queue, started_at, dispatch_id, first)
 );
 
 CREATE TABLE ${schema}.workers (

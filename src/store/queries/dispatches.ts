@@ -166,29 +166,39 @@ function unlockedSql({ schema }: Sql): string {
   return `(SELECT true FROM ${schema}.dispatches WHERE id = given.id FOR UPDATE SKIP LOCKED)`;
 }
 
-export interface Start {
+export interface Start extends Span {
   queue: string;
   startedAt: number;
   dispatchId: number;
 }
 
-const STARTS = new Columns<Start>({ queue: 'text', startedAt: 'time', dispatchId: 'bigint' });
+const STARTS = new Columns<Start>({
+  queue: 'text',
+  startedAt: 'time',
+  dispatchId: 'bigint',
+  first: 'int',
+  count: 'int',
+});
+
+export function startOf({ id, queue, first, count }: Dispatch, startedAt: number): Start {
+  return { queue, startedAt, dispatchId: id, first, count };
+}
 
 export function insertStarts(sql: Transaction, starts: Start[]): void {
   if (starts.length === 0) return;
   sql.write(`INSERT INTO ${sql.schema}.starts (${STARTS.names}) ${STARTS.given}`, STARTS.values(starts));
 }
 
-/** Counts a queue's starts after `since`, and forgets the others. A job in flight that has not started yet counts. */
+/** Counts a queue's starts after `since`, and forgets the others. Jobs in flight that may yet start count too. */
 export function countStarts(sql: Sql, queue: string, since: number, fromId: number) {
   return queryOne<{ count: number; earliest: number | null }>(
     sql,
     `WITH forgotten AS (DELETE FROM ${sql.schema}.starts WHERE queue = $1 AND started_at <= ${timestamp('$2')})
-     SELECT count(*), ${millis('min(started_at)')} AS earliest FROM (
-       SELECT started_at FROM ${sql.schema}.starts WHERE queue = $1 AND started_at > ${timestamp('$2')}
+     SELECT coalesce(sum(count), 0) AS count, ${millis('min(started_at)')} AS earliest FROM (
+       SELECT started_at, count FROM ${sql.schema}.starts WHERE queue = $1 AND started_at > ${timestamp('$2')}
        UNION ALL
-       SELECT started_at FROM ${sql.schema}.dispatches
-       WHERE id >= $3 AND queue = $1 AND (started_at IS NULL OR started_at > ${timestamp('$2')})
+       SELECT CASE count WHEN 1 THEN started_at END, count FROM ${sql.schema}.dispatches
+       WHERE id >= $3 AND queue = $1 AND (count > 1 OR started_at IS NULL OR started_at > ${timestamp('$2')})
      ) start`,
     [queue, since, fromId],
   );
