@@ -7,6 +7,7 @@ import { endedMessages, logUnreadable } from '../broker/messages.js';
 import { runNotFound } from '../runs/changes.js';
 import type { Ledger } from '../runs/ledger.js';
 import { findNotRunning, readRuns } from '../store/queries/runs.js';
+import type { Sql } from '../store/sql.js';
 import { progressOf, type Run } from '../workflow/state.js';
 import { readRunResults } from './node-values.js';
 import type { WaitOptions } from './options.js';
@@ -27,17 +28,16 @@ interface Waiter {
 export class Waiters {
   private readonly waiters = new Map<string, Set<Waiter>>();
   private readonly watched = new Set<string>();
+  /** Runs whose results are being read. */
+  private readonly settling = new Set<string>();
   private subscription?: Subscription;
   private closed = false;
   private readonly poll = new Loop({ name: 'Polling for ended runs', intervalMs: Infinity, run: () => this.pollAll() });
   private readonly watch = new Loop({ name: 'Reading progress', intervalMs: Infinity, run: () => this.showProgress() });
-  private readonly checks = new Batcher<string | Run>({
-    capacity: BATCH_RUNS,
-    flush: (runs) => this.settleEnded(runs),
-  });
+  private readonly checks = new Batcher<string>({ capacity: BATCH_RUNS, flush: (runIds) => this.checkAll(runIds) });
 
   constructor(private readonly ledger: Ledger) {
-    ledger.onEnded = (runs) => runs.forEach((run) => this.check(run));
+    ledger.onEnded = (runs, sql) => void this.settleEnded(runs, sql);
   }
 
   wait(runId: string, { timeoutMs, signal, onProgress }: WaitOptions): Promise<WorkflowRun> {
@@ -121,32 +121,39 @@ export class Waiters {
     return PROGRESS_MS + this.watched.size;
   }
 
-  /** Takes the id of a run that may have ended, or a run that has. If the check fails, the poll repeats it. */
-  private check(run: string | Run): void {
-    if (this.waiters.has(idOf(run))) this.checks.add(run).catch(() => {});
+  /** For a run that may have ended. If the check fails, the poll repeats it. */
+  private check(runId: string): void {
+    if (this.waiters.has(runId) && !this.settling.has(runId)) this.checks.add(runId).catch(() => {});
   }
 
-  private async settleEnded(candidates: (string | Run)[]): Promise<void> {
-    const { database, limits } = this.ledger;
-    const awaited = candidates.filter((run) => this.waiters.has(idOf(run)));
-    const known = awaited.filter((run) => typeof run !== 'string');
-    const unread = new Set(awaited.filter((run) => typeof run === 'string'));
-    for (const { id } of known) unread.delete(id);
-    const read = unread.size > 0 ? await readRuns(database, [...unread]) : [];
-    for (const { id } of read) unread.delete(id);
-    for (const runId of unread) this.settle(runId, failing(runNotFound(runId)));
+  private async checkAll(runIds: string[]): Promise<void> {
+    const { database } = this.ledger;
+    const unseen = new Set(runIds);
+    const runs = await readRuns(database, [...unseen]);
+    for (const { id } of runs) unseen.delete(id);
+    for (const runId of unseen) this.settle(runId, failing(runNotFound(runId)));
+    const ended = runs.filter(({ state }) => state !== 'running');
+    await this.settleEnded(ended, database);
+  }
 
-    const ended = [...known, ...read.filter(({ state }) => state !== 'running')];
+  private async settleEnded(runs: Run[], sql: Sql): Promise<void> {
+    const awaited = runs.filter(({ id }) => this.waiters.has(id) && !this.settling.has(id));
+    for (const { id } of awaited) this.settling.add(id);
+    await this.deliver(awaited, sql);
+    for (const { id } of awaited) this.settling.delete(id);
+  }
+
+  private async deliver(runs: Run[], sql: Sql): Promise<void> {
     try {
-      const results = await readRunResults(database, ended, limits);
-      for (const [position, run] of ended.entries()) {
+      const results = await readRunResults(sql, runs, this.ledger.limits);
+      for (const [position, run] of runs.entries()) {
         for (const waiter of this.waiters.get(run.id) ?? []) waiter.show?.(run);
         this.settle(run.id, () => ({ ...statusOf(run), result: results[position]!() }));
       }
     } catch (error) {
-      if (hasCode(error, 'DATABASE_UNAVAILABLE')) throw error;
-      if (ended.length === 1) this.settle(ended[0]!.id, failing(error));
-      else for (const run of ended) await this.settleEnded([run]);
+      if (hasCode(error, 'DATABASE_UNAVAILABLE')) return;
+      if (runs.length === 1) this.settle(runs[0]!.id, failing(error));
+      else for (const run of runs) await this.deliver([run], sql);
     }
   }
 
@@ -165,10 +172,6 @@ function progressReporter(onProgress: NonNullable<WaitOptions['onProgress']>): (
       new Logger('Flexiq').error(`onProgress for run ${run.id} threw: ${messageOf(error)}`),
     );
   };
-}
-
-function idOf(run: string | Run): string {
-  return typeof run === 'string' ? run : run.id;
 }
 
 function failing(error: unknown): () => never {

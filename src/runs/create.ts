@@ -58,7 +58,10 @@ export async function createRuns(changes: Changes, submissions: Submission[]): P
   const created = submissions.filter(({ id }) => inserted.has(id));
   const chunks = created.flatMap((submission) => submission.chunks);
   insertChunks(transaction, chunks);
-  for (const { id, delayMs } of created) if (delayMs) changes.notBefore.set(id, transaction.now() + delayMs);
+  for (const { id, input, delayMs } of created) {
+    transaction.memo.inputs.set(id, input);
+    if (delayMs) changes.notBefore.set(id, transaction.now() + delayMs);
+  }
   return Promise.all(
     runs.map(async (run, position) => {
       if (inserted.has(run.id)) changes.stir(run);

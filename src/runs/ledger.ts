@@ -4,6 +4,7 @@ import type { Broker } from '../broker/broker.js';
 import { reportMessages } from '../broker/messages.js';
 import { lostALock } from '../store/connection.js';
 import type { Database } from '../store/database.js';
+import type { Sql } from '../store/sql.js';
 import type { Limits } from '../workflow/plan.js';
 import type { Run } from '../workflow/state.js';
 import { advance } from './advance.js';
@@ -22,7 +23,7 @@ export class Ledger {
   /** Set while this process is a tracker: jobs then leave with the very transaction that makes them ready. */
   dispatch?: (changes: Changes) => Promise<void>;
   /** Told of the runs that end in this process, ahead of the broadcast. */
-  onEnded?: (runs: Run[]) => void;
+  onEnded?: (runs: Run[], sql: Sql) => void;
 
   constructor(
     readonly database: Database,
@@ -70,9 +71,9 @@ export class Ledger {
     return result;
   }
 
-  private announce({ ended, afterCommit }: Changes): void {
-    if (ended.length > 0) this.onEnded?.(ended);
+  private announce({ ended, afterCommit, transaction: { schema, memo } }: Changes): void {
     for (const effect of afterCommit) effect();
+    if (ended.length > 0) this.onEnded?.(ended, { schema, memo, query: this.database.query.bind(this.database) });
     for (const { parentId, state } of ended) if (!parentId) this.telemetry.runEnded(state);
   }
 

@@ -50,7 +50,7 @@ function expandFanOut(changes: Changes, step: RunStep, source: string): Chunk[] 
   const { itemsFrom, workflow, name } = step.step as FanOutStep;
   const origin =
     itemsFrom === undefined ? "the run's input" : `the result of ${quote(stepAt(step.run, itemsFrom).step.name)}`;
-  const found = asList(step.run.rootId, source);
+  const found = asList(changes.transaction, step.run.rootId, source);
   if (typeof found === 'string') {
     const message = `Fan-out ${quote(name)} needs an array of items, but ${origin} is ${found}. Make it an array.`;
     return refuse(changes, step, new FlexiqError('NOT_AN_ARRAY', message));

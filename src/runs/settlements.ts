@@ -1,8 +1,8 @@
 import type { NodeError } from '../base/errors.js';
 import { MAX_INT32 } from '../base/rules.js';
 import { UNDEFINED } from '../base/values.js';
-import { type NodeRow, writeOpenNodes } from '../store/queries/nodes.js';
-import { bytesOf } from '../store/stored-values.js';
+import { lineOf, type NodeRow, nodesKeyOf, outcomesKey, writeOpenNodes } from '../store/queries/nodes.js';
+import { bytesOf, INLINE_BYTES } from '../store/stored-values.js';
 import { itemsOf, toleranceOf } from '../workflow/children.js';
 import type { OpenedStep, Tally } from '../workflow/state.js';
 import type { Changes } from './changes.js';
@@ -56,7 +56,15 @@ export class Settlements {
       const { step, nodes } = this.steps.get(this.changes.runs.get(runId)!.steps[position]!.tally!)!;
       for (const index of indexes) this.count(step, nodes.get(index)!);
       this.changes.stir(step.run);
+      if (indexes.length === step.tally.width) this.remember(step, nodes);
     }
+  }
+
+  private remember(step: OpenedStep, nodes: Map<number, NodeRow>): void {
+    const { width, completed, failed, bytes } = step.tally;
+    if (completed + failed < width || bytes > INLINE_BYTES) return;
+    const lines = Array.from({ length: width }, (_, index) => lineOf(nodes.get(index)!));
+    this.changes.transaction.memo.outcomes.set(outcomesKey(nodesKeyOf(step)), lines);
   }
 
   private count(step: OpenedStep, node: NodeRow): void {

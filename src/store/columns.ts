@@ -13,6 +13,8 @@ export class Columns<Row> {
   readonly names: string;
   /** A subquery of the rows that `values` encodes. It uses the first parameters of the statement. */
   readonly given: string;
+  /** The same, with the position of each row, from 0, as `span`. */
+  readonly numbered: string;
   /** The first parameter that `given` leaves free. */
   readonly nextParameter: string;
   private readonly fields: { key: keyof Row & string; name: string; type: ColumnType }[];
@@ -30,6 +32,7 @@ export class Columns<Row> {
     );
     const lines = this.fields.map((_, position) => `string_to_array($${position + 1}, E'\\n', '')`);
     this.given = `(SELECT ${casts.join(', ')} FROM unnest(${lines.join(', ')}) AS line (${this.names}))`;
+    this.numbered = `(SELECT *, row_number() OVER () - 1 AS span FROM ${this.given} given)`;
   }
 
   values(rows: readonly Row[]): string[] {

@@ -1,11 +1,15 @@
+import type { Memo } from './memo.js';
+
 /** Somewhere to send statements: the pool, or one transaction. Those sent without waiting share a round trip. */
 export interface Sql {
   /** The namespace's schema, quoted. Every table is qualified with it, since a pooler keeps no `search_path`. */
   readonly schema: string;
+  readonly memo?: Memo;
   query<Row>(text: string, values?: unknown[]): Promise<Row[]>;
 }
 
 export interface Transaction extends Sql {
+  readonly memo: Memo;
   /** The database's clock, in whole milliseconds. It never runs ahead of the real one. */
   now(): number;
   /** Sends a statement that returns nothing. If it fails, so does whatever is awaited next, the commit at the latest. */

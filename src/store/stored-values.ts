@@ -3,8 +3,9 @@ import { FlexiqError } from '../base/errors.js';
 import { describeEncoded, encode, encodeItems } from '../base/values.js';
 import { endOf, type Span } from '../workflow/children.js';
 import type { StoredList } from '../workflow/state.js';
+import { recallOrRead } from './memo.js';
 import { type Chunk, type PayloadKey, readChunks } from './queries/payloads.js';
-import type { Sql } from './sql.js';
+import type { Sql, Transaction } from './sql.js';
 
 /** A value of more than this is kept in the payload table, and rows and messages hold a reference to it. */
 export const INLINE_BYTES = 256 * 1024;
@@ -42,11 +43,22 @@ export function stow(rootId: string, value: string | string[]): Stowed {
   return { text: referenceTo(list), chunks };
 }
 
-/** The list that a stowed value is, which costs nothing if it is large; or else a description of what it is. */
-export function asList(rootId: string, text: string): { list: StoredList; chunks: Chunk[] } | string {
+/**
+ * The list that a stowed value is, with the chunks that are yet to be stored: none if it is large. If it is no list,
+ * a description of what it is.
+ */
+export function asList(
+  { memo }: Transaction,
+  rootId: string,
+  text: string,
+): { list: StoredList; chunks: Chunk[] } | string {
   const reference = referenceIn(text);
   if (reference) return reference.count === undefined ? reference.description : { list: reference, chunks: [] };
-  return isArray(text) ? chunk(rootId, splitItems(text), Buffer.byteLength(text)) : describeEncoded(text);
+  if (!isArray(text)) return describeEncoded(text);
+  const items = splitItems(text);
+  const chunked = chunk(rootId, items, Buffer.byteLength(text));
+  memo.items.set(chunked.list.id, items);
+  return chunked;
 }
 
 export function isReference(text: string): boolean {
@@ -69,18 +81,19 @@ export async function unstow(sql: Sql, rootId: string, text: string): Promise<st
 }
 
 /** Slices of stored lists. One that is gone, or lies in a chunk of more than `maxBytes`, comes back undefined. */
-export async function readItems(
+export function readItems(
   sql: Sql,
   spans: (PayloadKey & Span)[],
   maxBytes = Number.MAX_SAFE_INTEGER,
 ): Promise<(string[] | undefined)[]> {
-  const found = await readChunks(sql, spans, maxBytes);
-  return spans.map((span, position) => {
-    const chunks = found[position]!;
-    if (chunks.length === 0 || chunks.some(({ body }) => body === null)) return undefined;
-    const offset = chunks[0]!.first;
-    return chunks.flatMap(({ body }) => body!.split(SEPARATOR)).slice(span.first - offset, endOf(span) - offset);
-  });
+  const read = async (missing: typeof spans) =>
+    (await readChunks(sql, missing, maxBytes)).map((chunks, position) => {
+      if (chunks.length === 0 || chunks.some(({ body }) => body === null)) return undefined;
+      const { first, count } = missing[position]!;
+      const from = first - chunks[0]!.first;
+      return chunks.flatMap(({ body }) => body!.split(SEPARATOR)).slice(from, from + count);
+    });
+  return recallOrRead(sql, spans, (memo, span) => memo.items.get(span.id)?.slice(span.first, endOf(span)), read);
 }
 
 export function joinItems(items: readonly string[]): string {

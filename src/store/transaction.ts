@@ -1,9 +1,11 @@
+import { Memo } from './memo.js';
 import type { Transaction } from './sql.js';
 
 export type Send = <Row>(text: string, values?: unknown[]) => Promise<Row[]>;
 
 /** Keeps track of the statements of one transaction, so that a write need not be waited for until the end. */
 export class OpenTransaction implements Transaction {
+  readonly memo = new Memo();
   private readonly sent: Promise<unknown>[] = [];
   private failure?: Error;
   private ended = false;

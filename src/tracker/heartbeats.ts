@@ -2,16 +2,23 @@ import type { Heartbeat, Report } from '../broker/messages.js';
 import type { Ledger } from '../runs/ledger.js';
 import { markRedelivered, markRunning } from '../store/queries/dispatches.js';
 import { recordNewerHeartbeats, recordTasks } from '../store/queries/workers.js';
+import { pulseMs } from '../workflow/profile.js';
 import { latestStart } from './pack-reports.js';
 
 /** Records who is alive and what they hold. It locks no run. Returns the queues that may now have more room. */
-export async function recordHeartbeats({ database, rosters }: Ledger, reports: Report[]): Promise<string[]> {
+export async function recordHeartbeats(
+  { database, rosters }: Ledger,
+  reports: Report[],
+  leaseMs: number,
+): Promise<string[]> {
   const latest = new Map<string, Heartbeat>();
   for (const { heartbeat } of reports) {
     if (heartbeat && heartbeat.sequence > (latest.get(heartbeat.id)?.sequence ?? 0))
       latest.set(heartbeat.id, heartbeat);
   }
-  const heartbeats = [...latest.values()];
+  // The lease clock moves by up to two pulses at once, which must not be enough to end a lease.
+  const shortestMs = 3 * pulseMs(leaseMs);
+  const heartbeats = [...latest.values()].map((one) => ({ ...one, leaseMs: Math.max(one.leaseMs, shortestMs) }));
   const redelivered = reports.flatMap((report) => report.redelivered ?? []);
   if (heartbeats.length + redelivered.length === 0) return [];
 

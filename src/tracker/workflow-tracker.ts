@@ -103,7 +103,10 @@ export class WorkflowTracker {
     const packs = reports.flatMap((report) => report.packs ?? []);
     for (const pack of packs) this.dispatcher.estimates.observe(pack);
     const revision = ledger.rosters.latest?.revision;
-    const queues = [...(await recordHeartbeats(ledger, reports)), ...reports.flatMap(({ nudge }) => nudge ?? [])];
+    const queues = [
+      ...(await recordHeartbeats(ledger, reports, this.settings.leaseMs)),
+      ...reports.flatMap(({ nudge }) => nudge ?? []),
+    ];
     if (packs.length + queues.length > 0) {
       await ledger.change(async (changes) => {
         for (const queue of queues) changes.queues.add(queue);

@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { FlexiqError } from '../../base/errors.js';
 import type { Database } from '../database.js';
-import { lockNamespace, queryOne, type Sql } from '../sql.js';
+import { lockNamespace, queryOne, setLockTimeout, type Sql } from '../sql.js';
 import { initial } from './0001-initial.js';
 import type { Migration } from './migration.js';
 
@@ -18,7 +18,10 @@ interface Installed {
 export async function migrate(database: Database): Promise<Migration[]> {
   if ((await readUsableSchema(database)).version >= SCHEMA_VERSION) return [];
   return database.transaction(async (transaction) => {
+    // Another replica's migration may take longer than any lock is otherwise waited for.
+    setLockTimeout(transaction, 0);
     lockNamespace(transaction, 'migrate');
+    setLockTimeout(transaction, database.lockTimeoutMs);
     const { hasSchema, version } = await readUsableSchema(transaction);
     // IF NOT EXISTS would still need the right to create schemas, which an owner of just this one lacks.
     if (!hasSchema) await transaction.query(`CREATE SCHEMA ${database.schema}`);

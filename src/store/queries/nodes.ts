@@ -1,6 +1,7 @@
-import type { Span } from '../../workflow/children.js';
+import { endOf, type Span } from '../../workflow/children.js';
 import type { OpenedStep } from '../../workflow/state.js';
 import { Columns } from '../columns.js';
+import { recallOrRead } from '../memo.js';
 import type { Sql } from '../sql.js';
 
 /** The nodes of one opening of one step. */
@@ -71,20 +72,41 @@ export function writeOpenNodes(sql: Sql, nodes: NodeRow[]): Promise<(NodesKey & 
 /** Marks a line of `readOutcomes` as an error. No encoded value starts with it. */
 export const FAILURE_MARK = '!';
 
+/** Lines come several to a row, since a row for each is slow when they are small, and one for all when they are large. */
+const ROW_BYTES = 2 ** 15;
+
+export function outcomesKey({ runId, step, generation }: NodesKey): string {
+  return `${runId}/${step}/${generation}`;
+}
+
+export function lineOf({ result, error }: NodeRow): string {
+  return result ?? FAILURE_MARK + error!;
+}
+
 /** For each span of settled nodes, a line per node in index order, up to the one that passes `maxBytes`. */
-export async function readOutcomes(sql: Sql, spans: (NodesKey & Span)[], maxBytes: number): Promise<string[][]> {
-  if (spans.length === 0) return [];
-  const rows = await sql.query<{ lines: string | null }>(
-    `SELECT (
-       SELECT string_agg(line, E'\\n' ORDER BY index) FROM (
-         SELECT index, coalesce(result, '${FAILURE_MARK}' || error) AS line,
-           sum(bytes) OVER (ORDER BY index ROWS UNBOUNDED PRECEDING) - bytes AS before
-         FROM ${sql.schema}.nodes WHERE ${IN_SPAN}
-       ) node WHERE before < ${SPANS.nextParameter} AND line IS NOT NULL
-     ) AS lines FROM ${SPANS.given} given`,
-    [...SPANS.values(spans), maxBytes],
+export function readOutcomes(sql: Sql, spans: (NodesKey & Span)[], maxBytes: number): Promise<string[][]> {
+  const read = async (missing: typeof spans) => {
+    const rows = await sql.query<{ span: number; lines: string }>(
+      `SELECT given.span, part.lines FROM ${SPANS.numbered} given, LATERAL (
+         SELECT string_agg(line, E'\\n' ORDER BY index) AS lines FROM (
+           SELECT index, coalesce(result, '${FAILURE_MARK}' || error) AS line,
+             sum(bytes) OVER (ORDER BY index ROWS UNBOUNDED PRECEDING) - bytes AS before
+           FROM ${sql.schema}.nodes WHERE ${IN_SPAN}
+         ) node WHERE before < ${SPANS.nextParameter} AND line IS NOT NULL
+         GROUP BY before / ${ROW_BYTES} ORDER BY before / ${ROW_BYTES}
+       ) part`,
+      [...SPANS.values(missing), maxBytes],
+    );
+    const found = missing.map((): string[] => []);
+    for (const { span, lines } of rows) found[span]!.push(...lines.split('\n'));
+    return found;
+  };
+  return recallOrRead(
+    sql,
+    spans,
+    (memo, span) => memo.outcomes.get(outcomesKey(span))?.slice(span.first, endOf(span)),
+    read,
   );
-  return rows.map(({ lines }) => lines?.split('\n') ?? []);
 }
 
 export function readNodes(sql: Sql, spans: (NodesKey & Span)[]): Promise<(NodeSummary & { step: number })[]> {

@@ -45,7 +45,7 @@ export async function readChunks(sql: Sql, spans: (PayloadKey & Span)[], maxByte
   if (spans.length === 0) return found;
   const ofPayload = '(root_id, id) = (given.root_id, given.id)';
   const rows = await sql.query<{ span: number; first: number; body: string | null }>(
-    `SELECT given.span, chunk.* FROM (SELECT *, row_number() OVER () - 1 AS span FROM ${SPANS.given} given) given,
+    `SELECT given.span, chunk.* FROM ${SPANS.numbered} given,
      LATERAL (
        SELECT first, CASE WHEN octet_length(body) <= ${SPANS.nextParameter}::bigint THEN body END AS body
        FROM ${sql.schema}.payloads

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { RUN_STATES, type Run, type RunState } from '../../workflow/state.js';
 import { Columns } from '../columns.js';
+import { recallOrRead } from '../memo.js';
 import { queryOne, type Sql, type Transaction } from '../sql.js';
 
 export interface NewRun extends Run {
@@ -79,11 +80,14 @@ export async function countRunningRuns(sql: Sql): Promise<number> {
   return (await queryOne<{ count: number }>(sql, text)).count;
 }
 
+/** Stowed, by run id. Null for a run that has none, or is gone. */
 export async function readInputs(sql: Sql, ids: string[]): Promise<Map<string, string | null>> {
-  if (ids.length === 0) return new Map();
-  const text = `SELECT id, input FROM ${sql.schema}.runs WHERE id = ANY($1)`;
-  const rows = await sql.query<{ id: string; input: string | null }>(text, [ids]);
-  return new Map(rows.map(({ id, input }) => [id, input]));
+  const read = async (missing: string[]) => {
+    const text = `SELECT (SELECT input FROM ${sql.schema}.runs WHERE id = given.id) FROM unnest($1::uuid[]) AS given (id)`;
+    return (await sql.query<{ input: string | null }>(text, [missing])).map(({ input }) => input);
+  };
+  const inputs = await recallOrRead(sql, ids, (memo, id) => memo.inputs.get(id), read);
+  return new Map(ids.map((id, position) => [id, inputs[position]!]));
 }
 
 export function updateLockedRuns(sql: Transaction, runs: Run[]): void {
