@@ -36,6 +36,7 @@ export const idle = {
     for (const [position, [label]] of replicas.entries()) {
       const perMs = (field) =>
         (after[position][field] - before[position][field]) / (after[position].at - before[position].at);
+      if (position === 0) assert.ok(perMs('statements') > 0, 'the sweep must show in the count');
       yield figure(label, 1000 * perMs('statements'), 'queries/s', atMost(5));
       yield figure(label, 100 * perMs('cpuMs'), '% of a core', atMost(1));
     }

@@ -8,15 +8,14 @@ import { now } from './timing.mjs';
 let statements = 0;
 let pendingWaits = 0;
 
-class CountingClient extends pg.Client {
-  query(...args) {
-    statements++;
-    return super.query(...args);
-  }
-}
+// oxlint-disable-next-line typescript/unbound-method -- it is called on each client in turn
+const { query } = pg.Client.prototype;
+pg.Client.prototype.query = function (...args) {
+  statements++;
+  return query.apply(this, args);
+};
 
-const options = JSON.parse(process.argv[2]);
-const { queue } = await createApp({ ...options, database: { ...options.database, extra: { Client: CountingClient } } });
+const { queue } = await createApp(JSON.parse(process.argv[2]));
 
 const calls = {
   start: () => queue.runWorker(),

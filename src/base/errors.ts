@@ -68,7 +68,7 @@ export class RetryAfterError extends FlexiqError {
 
 /** Compares codes, not classes: an app can hold this package twice, as ESM and as CommonJS. */
 export function hasCode(error: unknown, code: FlexiqErrorCode): error is FlexiqError {
-  return types.isNativeError(error) && 'code' in error && error.code === code;
+  return types.isNativeError(error) && propertyOf(error, 'code') === code;
 }
 
 /** A failure as it is stored and shown. */
@@ -86,7 +86,7 @@ const MAX_TEXT_LENGTH = 8_000;
 
 /** Describes whatever was thrown, within a bounded size. */
 export function toNodeError(thrown: unknown, nodeName: string): NodeError {
-  const { name } = Object(thrown) as Partial<Record<keyof Error, unknown>>;
+  const name = propertyOf(thrown, 'name');
   return {
     name: typeof name === 'string' ? name.slice(0, MAX_NAME_LENGTH) : 'Error',
     message: messageOf(thrown).slice(0, MAX_TEXT_LENGTH),
@@ -97,7 +97,7 @@ export function toNodeError(thrown: unknown, nodeName: string): NodeError {
 
 /** With those of its causes, which are often the only part that says what went wrong, as with `fetch`. */
 function stackOf(thrown: unknown, depth = 0): string | undefined {
-  const { stack, cause } = Object(thrown) as Partial<Record<keyof Error, unknown>>;
+  const [stack, cause] = [propertyOf(thrown, 'stack'), propertyOf(thrown, 'cause')];
   if (typeof stack !== 'string') return undefined;
   if (cause === undefined || depth === MAX_CAUSES) return stack;
   return `${stack}\nCaused by: ${stackOf(cause, depth + 1) ?? messageOf(cause)}`;
@@ -105,8 +105,22 @@ function stackOf(thrown: unknown, depth = 0): string | undefined {
 
 export function messageOf(thrown: unknown): string {
   if (typeof thrown === 'string') return thrown;
-  const { message, errors } = Object(thrown) as Partial<Record<keyof AggregateError, unknown>>;
+  const [message, errors] = [propertyOf(thrown, 'message'), propertyOf(thrown, 'errors')];
   // A refused connection to a host with several addresses is an AggregateError with no message of its own.
-  if (message === '' && Array.isArray(errors)) return errors.map(messageOf).join('; ');
-  return typeof message === 'string' ? message : inspect(thrown);
+  if (message === '' && Array.isArray(errors))
+    return errors
+      .filter((one) => one !== thrown)
+      .map(messageOf)
+      .join('; ');
+  if (typeof message === 'string') return message;
+  return types.isNativeError(thrown) ? 'An error with no message.' : inspect(thrown, { customInspect: false });
+}
+
+/** Users' code can throw anything, even a value whose properties throw. */
+function propertyOf(thrown: unknown, key: string): unknown {
+  try {
+    return (Object(thrown) as Record<string, unknown>)[key];
+  } catch {
+    return undefined;
+  }
 }

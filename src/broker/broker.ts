@@ -32,6 +32,8 @@ export interface Consumer extends Subscription {
 export interface ConsumeOptions {
   /** How many deliveries may be unacknowledged at once, up to `MAX_PREFETCH`. */
   prefetch: number;
+  /** Of the consumers of a queue that have room, one with the highest gets each message. Default: 0. */
+  priority?: number;
   onDelivery(delivery: Delivery): void;
   /** Awaited before each subscription on a new channel, the first included. If it rejects, the try is repeated. */
   prepare?(): Promise<void>;

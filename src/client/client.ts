@@ -55,7 +55,7 @@ export class Client {
 
   async list(options: CheckedListOptions): Promise<RunStatus[]> {
     if (this.closed) throw closedError();
-    return (await listRuns(this.database, options)).map(statusOf);
+    return (await this.database.snapshot((snapshot) => listRuns(snapshot, options))).map(statusOf);
   }
 
   async readRun(runId: string, sql: Sql = this.database): Promise<Run> {

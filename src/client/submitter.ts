@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { EntityManager } from 'typeorm';
+import type { EntityManager, QueryRunner } from 'typeorm';
 import { Batcher } from '../base/batcher.js';
 import { FlexiqError, hasCode, messageOf } from '../base/errors.js';
 import { createRuns, type Submission } from '../runs/create.js';
@@ -12,7 +12,7 @@ const RETRY_DELAYS_MS = [0, 100, 500];
 /** A key can be held by a user's transaction for any time, and the wait for it must hold up no batch or connection. */
 const KEY_WAIT_MS = 20;
 const KEY_RETRY_MS = 100;
-const TRANSACTION_WATCH_MS = 5;
+const MAX_WATCH_MS = 50;
 
 interface Pending {
   submission: Submission;
@@ -23,6 +23,8 @@ interface Pending {
 /** Stores new runs. Submits that overlap share a transaction, and so a sync to disk. */
 export class Submitter {
   private readonly batches = new Batcher<Pending>({ capacity: BATCH_RUNS, flush: (batch) => this.store(batch) });
+  /** Callers' transactions that have runs in them, and the queues that will have work if they commit. */
+  private readonly watched = new WeakMap<QueryRunner, Set<string>>();
   private closed = false;
 
   constructor(private readonly ledger: Ledger) {}
@@ -49,21 +51,26 @@ export class Submitter {
   async submitWith(manager: EntityManager, submission: Submission): Promise<string> {
     const runner = manager.queryRunner;
     if (!runner?.isTransactionActive) return this.submit(submission);
-    const { result, nudge } = await this.ledger
+    const { result, queues } = await this.ledger
       .createWithin(runner, (changes) => createRuns(changes, [submission]))
       .catch(explainForeignDatabase);
-    // TypeORM tells only the subscribers of the caller's DataSource when a transaction ends, and those are not ours.
-    const watch = setInterval(() => {
-      if (runner.isTransactionActive && !runner.isReleased) return;
-      clearInterval(watch);
-      nudge();
-    }, TRANSACTION_WATCH_MS).unref();
+    this.nudgeAfter(runner, queues);
     return result[0]!;
   }
 
   close(): Promise<void> {
     this.closed = true;
     return this.batches.drain();
+  }
+
+  private nudgeAfter(runner: QueryRunner, queues: Set<string>): void {
+    const watched = this.watched.get(runner);
+    this.watched.set(runner, new Set([...(watched ?? []), ...queues]));
+    if (watched) return;
+    void endOf(runner).then(() => {
+      this.ledger.nudge(this.watched.get(runner)!);
+      this.watched.delete(runner);
+    });
   }
 
   private async store(batch: Pending[]): Promise<void> {
@@ -76,6 +83,17 @@ export class Submitter {
       return created;
     });
     for (const [position, pending] of batch.entries()) pending.runId = runIds[position];
+  }
+}
+
+/** TypeORM tells only the subscribers of the caller's DataSource when a transaction ends, and those are not ours. */
+async function endOf(runner: QueryRunner): Promise<void> {
+  for (
+    let pauseMs = 1;
+    runner.isTransactionActive && !runner.isReleased;
+    pauseMs = Math.min(1.5 * pauseMs, MAX_WATCH_MS)
+  ) {
+    await sleep(pauseMs, undefined, { ref: false });
   }
 }
 

@@ -37,7 +37,7 @@ export class Ledger {
   async change<Result>(work: Work<Result>): Promise<Result> {
     for (let tries = 1; ; tries++) {
       try {
-        const dispatch = this.broker.available ? this.dispatch : undefined;
+        const dispatch = this.activeDispatch;
         const [changes, result] = await this.database.transaction(async (transaction) => {
           const open = new Changes(transaction, this.limits);
           return [open, await this.apply(open, work, dispatch)] as const;
@@ -51,14 +51,19 @@ export class Ledger {
     }
   }
 
+  /** Sends what some queues have room for. */
+  serve(queues: string[]): Promise<void> {
+    return this.change(async (changes) => queues.forEach((queue) => changes.queues.add(queue)));
+  }
+
   /**
    * Creates runs in a caller's transaction. It takes no lock that a tracker could wait for, and announces nothing
-   * that a rollback would make untrue: the sweep publishes the outbox. Call `nudge` once the transaction has ended.
+   * that a rollback would make untrue: the sweep publishes the outbox. Nudge the queues once the transaction has ended.
    */
-  createWithin<Result>(runner: QueryRunner, work: Work<Result>): Promise<{ result: Result; nudge: () => void }> {
+  createWithin<Result>(runner: QueryRunner, work: Work<Result>): Promise<{ result: Result; queues: Set<string> }> {
     return this.database.join(runner, async (transaction) => {
       const changes = new Changes(transaction, this.limits, false);
-      return { result: await this.apply(changes, work), nudge: () => this.nudge(changes.queues) };
+      return { result: await this.apply(changes, work), queues: changes.queues };
     });
   }
 
@@ -86,8 +91,17 @@ export class Ledger {
     for (const { queue } of backlog.write(transaction, roster)) changes.queues.add(queue);
   }
 
+  private get activeDispatch(): Ledger['dispatch'] {
+    return this.broker.available ? this.dispatch : undefined;
+  }
+
   /** Only a prompt: the sweep finds the work anyway. */
-  private nudge(queues: Set<string>): void {
-    if (queues.size > 0) this.broker.send('reports', reportMessages.write({ nudge: [...queues] })).catch(() => {});
+  nudge(queues: Set<string>): void {
+    if (queues.size === 0) return;
+    const nudge = [...queues];
+    const prompt = this.activeDispatch
+      ? this.serve(nudge)
+      : this.broker.send('reports', reportMessages.write({ nudge }));
+    prompt.catch(() => {});
   }
 }

@@ -62,12 +62,11 @@ export class DispatchRound {
     const sendable = heads.filter(({ task }) => window.accepts(task));
     for (const { readyAt } of sendable) if (readyAt > now) this.expect(queue, readyAt);
     const anyDue = sendable.some(({ readyAt }) => readyAt <= now);
-    if (window.room <= 0 || (!anyDue && fresh.length === 0)) return [];
+    if (window.room <= 0 || window.jobs <= 0 || (!anyDue && fresh.length === 0)) return [];
 
-    if (window.room > this.idsLeft) this.expect(queue, now);
     const allowance = await this.allowanceOf(queue, crew, now);
     const room = (window.room = Math.min(window.room, this.idsLeft, allowance.starts));
-    window.starts = allowance.starts;
+    const jobs = (window.jobs = Math.min(window.jobs, allowance.starts));
     const tasks = [...new Set(sendable.map(({ task }) => task))];
     const stored = anyDue && room > 0 ? await this.readLanes(queue, tasks, window) : [];
     const lanes = [...stored, ...fresh];
@@ -76,9 +75,10 @@ export class DispatchRound {
 
     const dealt = room - window.room;
     this.idsLeft -= dealt;
-    if (window.starts === 0 && allowance.growsAt) this.expect(queue, allowance.growsAt);
+    if (this.idsLeft === 0) this.expect(queue, now);
+    if (jobs - window.jobs >= allowance.starts && allowance.growsAt) this.expect(queue, allowance.growsAt);
     // Some of the lanes could not use their turn, and there may be others behind them.
-    if (dealt > 0 && window.room > 0 && stored.length >= room) this.expect(queue, now);
+    if (dealt > 0 && window.room > 0 && window.jobs > 0 && stored.length >= room) this.expect(queue, now);
     return stored;
   }
 

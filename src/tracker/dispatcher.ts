@@ -65,7 +65,6 @@ export class Dispatcher {
   private async dispatchExpected(): Promise<void> {
     const queues = [...this.expected];
     this.expected.clear();
-    if (queues.length > 0)
-      await this.ledger.change(async (changes) => queues.forEach((one) => changes.queues.add(one)));
+    if (queues.length > 0) await this.ledger.serve(queues);
   }
 }

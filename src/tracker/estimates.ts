@@ -4,12 +4,14 @@ import { INLINE_BYTES } from '../store/stored-values.js';
 /** The work in one message. More would save little, and would keep an urgent job waiting longer. */
 const PACK_MS = 50;
 /** Under a cap, a slot idles from each report until the next message comes, so messages are worth making longer. */
-const CAPPED_PACK_MS = 200;
+const CAPPED_PACK_MS = 400;
 /** A rate limit counts a pack's jobs from its last start, so this share of the rate can go unused. */
 const RATE_PERIOD_SHARE = 0.01;
 /** Work that takes less than this is not worth spreading over more slots. */
 const MIN_PACK_MS = 2;
-const MAX_PACK_JOBS = 1_000;
+const MAX_PACK_JOBS = 500;
+/** In all the packs of a capped step, which must fit the window together for the cap to be used. */
+const MAX_CAPPED_JOBS = 8_000;
 /** Scheduling noise that should not break a pack up. */
 const BUDGET_SLACK_MS = 10;
 
@@ -74,7 +76,7 @@ export class Estimates {
     if (!seen) return SINGLE;
     const ms = seen.ms.value;
     const most = Math.min(
-      MAX_PACK_JOBS,
+      Math.min(MAX_PACK_JOBS, capped ? MAX_CAPPED_JOBS / slots : Infinity),
       Math.min(capped ? CAPPED_PACK_MS : PACK_MS, ratePeriodMs * RATE_PERIOD_SHARE) / ms,
       INLINE_BYTES / Math.max(argumentBytesPerJob, seen.resultBytes.value),
     );

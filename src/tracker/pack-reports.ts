@@ -55,10 +55,10 @@ function narrow(dispatch: Dispatch, index: number): Dispatch {
 /** Notes that a dispatch has left the window, and puts the jobs that it did not finish at the front of their step. */
 export function release(changes: Changes, step: OpenedStep | undefined, dispatch: Dispatch, unfinished: Span): void {
   changes.queues.add(dispatch.queue);
-  if (!step) return;
-  // A conditional step may have been waiting for this handler.
-  changes.stir(step.run);
-  if (unfinished.count <= 0) return;
+  // A conditional step may have been waiting for this handler, even one from before a retry.
+  const run = changes.locked(dispatch.runId);
+  if (run) changes.stir(run);
+  if (!step || unfinished.count <= 0) return;
   const { attempts, interruptions } = dispatch.epoch === step.run.epoch ? dispatch : { attempts: 0, interruptions: 0 };
   changes.backlog.requeue(step, { ...unfinished, readyAt: 0, dueAt: dispatch.sentAt, attempts, interruptions });
 }
@@ -68,9 +68,9 @@ export function isCurrent({ run, state }: OpenedStep, dispatch: Dispatch): boole
   return state.status === 'running' && dispatch.epoch === run.epoch;
 }
 
-/** The latest that a job can have started, on a clock that is read in whole milliseconds and runs a little behind. */
+/** The latest that a job can have started, on a clock that is read in whole milliseconds. */
 export function latestStart(now: number, { lastStartAgoMs }: { lastStartAgoMs: number }): number {
-  return now - Math.floor(lastStartAgoMs) + 2;
+  return now - Math.floor(lastStartAgoMs) + 1;
 }
 
 /** A result completes a cancelled step, but once its job was given up for lost, a clean-up may have been told otherwise. */

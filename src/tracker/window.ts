@@ -3,12 +3,19 @@ import type { InFlight } from '../store/queries/dispatches.js';
 import type { Estimates } from './estimates.js';
 import type { Lane } from './lane.js';
 
+/**
+ * Jobs that take next to no time are paced by the tracker, not by slots, so a window of full packs would put seconds of
+ * its work ahead of the next run. These bound the jobs in flight to a fraction of a second of it.
+ */
+const MIN_JOBS = 12_000;
+const JOBS_PER_MESSAGE = 10;
+
 /** What one queue can take in one round of dispatch, and who gets it. */
 export class Window {
   /** How many more messages. */
   room: number;
-  /** How many more jobs, by its rate limit. */
-  starts = Infinity;
+  /** How many more jobs, in all of those. */
+  jobs: number;
   /** Messages in flight for each step that has a cap. */
   private readonly capped = new Map<string, number>();
   /** How many more messages each worker can be sent directly. */
@@ -21,9 +28,11 @@ export class Window {
     private readonly estimates: Estimates,
   ) {
     this.room = estimates.window(queue, crew.slots);
+    this.jobs = Math.max(MIN_JOBS, JOBS_PER_MESSAGE * this.room);
     for (const { id, slots } of crew.members) this.direct.set(id, estimates.window(queue, slots));
-    for (const { capped, addressee, count } of inFlight.filter((group) => group.queue === queue)) {
+    for (const { capped, addressee, count, jobs } of inFlight.filter((group) => group.queue === queue)) {
       this.room -= count;
+      this.jobs -= jobs;
       if (capped) this.capped.set(capped, (this.capped.get(capped) ?? 0) + count);
       if (addressee) this.direct.set(addressee, (this.direct.get(addressee) ?? 0) - count);
     }
@@ -59,7 +68,7 @@ export class Window {
 
   /** Whether the party got a pack. Lanes that can take no more leave it. */
   private dealTo(party: Lane[]): boolean {
-    while (this.room > 0 && this.starts > 0 && party.length > 0) {
+    while (this.room > 0 && this.jobs > 0 && party.length > 0) {
       if (this.dealOne(party[0]!)) return true;
       party.shift();
     }
@@ -72,7 +81,7 @@ export class Window {
     const { items, width } = lane.step.tally;
     lane.shape = this.estimates.packShape({
       task,
-      jobs: Math.min(lane.jobs, this.starts),
+      jobs: Math.min(lane.jobs, this.jobs),
       ratePeriodMs: this.crew.rateLimit?.perMs ?? Infinity,
       slots: Math.min(cap ?? Infinity, this.crew.slots),
       capped: cap !== null && cap <= this.crew.slots,
@@ -83,7 +92,7 @@ export class Window {
   private dealOne(lane: Lane): boolean {
     const addressee = lane.hasNext ? this.addresseeFor(lane.row.task) : undefined;
     if (addressee === undefined) return false;
-    this.starts -= lane.cutPack(addressee, this.starts);
+    this.jobs -= lane.cutPack(addressee, this.jobs);
     this.room--;
     if (addressee) this.direct.set(addressee, this.direct.get(addressee)! - 1);
     return true;

@@ -1,7 +1,9 @@
+import { randomInt } from 'node:crypto';
 import { Logger } from '@nestjs/common';
 import { Batcher } from '../base/batcher.js';
 import { messageOf } from '../base/errors.js';
 import type { Loop } from '../base/loop.js';
+import { MAX_INT32 } from '../base/rules.js';
 import { succeedsWithin } from '../base/within.js';
 import type { Consumer, Delivery } from '../broker/broker.js';
 import { logUnreadable, type Report, reportMessages } from '../broker/messages.js';
@@ -39,7 +41,7 @@ export class WorkflowTracker {
 
   constructor(
     private readonly ledger: Ledger,
-    private readonly settings: { leaseMs: number; retention: RetentionPolicy },
+    private readonly settings: { leaseMs: number; worker: object | false; retention: RetentionPolicy },
   ) {
     this.dispatcher = new Dispatcher(ledger);
     const salvage = new Salvage(ledger.broker, (report) => this.apply(report));
@@ -57,7 +59,14 @@ export class WorkflowTracker {
     this.sweep.start();
     this.retention?.start();
     this.stopWatching = broker.onAvailability(() => this.sweep.wake());
-    this.consumer = broker.consume('reports', { prefetch: PREFETCH, onDelivery: (delivery) => this.receive(delivery) });
+    // One large batch is cheaper than several that wait for each other's locks, so one tracker gets all that it has
+    // room for. Not one that shares its process with handlers, which can block it.
+    const priority = this.settings.worker ? 0 : randomInt(1, MAX_INT32);
+    this.consumer = broker.consume('reports', {
+      prefetch: PREFETCH,
+      priority,
+      onDelivery: (delivery) => this.receive(delivery),
+    });
     await this.consumer.ready;
   }
 

@@ -32,9 +32,8 @@ export interface FailedAttempt {
 
 /** Decides whether, and when, a job runs again. The worker does it because only it knows the task's own options. */
 export function judgeFailure({ message, nodeName, thrown, permanent }: FailedAttempt, policy: AttemptPolicy): Failure {
-  if (hasCode(thrown, 'RETRY_AFTER')) {
-    return { retryInMs: Math.min(Math.max(Math.ceil((thrown as RetryAfterError).delayMs), 0), MAX_INT32) };
-  }
+  const delayMs = hasCode(thrown, 'RETRY_AFTER') ? (thrown as RetryAfterError).delayMs : NaN;
+  if (Number.isFinite(delayMs)) return { retryInMs: Math.min(Math.max(Math.ceil(delayMs), 0), MAX_INT32) };
   const attempt = message.attempts + 1;
   const error = toNodeError(thrown, nodeName);
   const what = `Task ${quote(message.task)} failed on attempt ${attempt} of node ${quote(nodeName)} in run ${message.runId}`;

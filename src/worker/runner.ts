@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { FlexiqError } from '../base/errors.js';
 import type { Telemetry } from '../base/telemetry.js';
 import { succeedsWithin } from '../base/within.js';
@@ -13,6 +14,9 @@ import type { Pulse } from './pulse.js';
 import { Quarantine } from './quarantine.js';
 import type { Reporter } from './reporter.js';
 import type { TaskRegistry } from './task-registry.js';
+
+/** A job must not inherit the request of whichever submit set it going, as it can when all is in one process. */
+const inNoContext = AsyncLocalStorage.snapshot();
 
 export interface RunnerParts {
   tasks: TaskRegistry;
@@ -79,7 +83,7 @@ export class Runner implements IntakeHost {
       pulse.soon(limited ? 0 : undefined);
       // If a suspect kills this process, the tracker must know that it had started.
       const announce = interruptions >= SUSPECT ? () => pulse.beat().catch(() => pack.close()) : undefined;
-      return pack.run(handler, resolveOptions(options, own), announce);
+      return inNoContext(() => pack.run(handler, resolveOptions(options, own), announce));
     });
     this.active.set(pack, running);
     await running;

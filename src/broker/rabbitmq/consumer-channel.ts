@@ -28,9 +28,9 @@ export class ConsumerChannel {
     channel.removeAllListeners('delivery').on('delivery', (message) => this.deliver(message));
   }
 
-  async start(): Promise<void> {
+  async start(priority?: number): Promise<void> {
     await this.channel.prefetch(this.prefetch);
-    if (!this.cancelled) await this.channel.consume(this.queue, () => {}, { consumerTag: CONSUMER_TAG });
+    if (!this.cancelled) await this.channel.consume(this.queue, () => {}, { consumerTag: CONSUMER_TAG, priority });
   }
 
   cancel(): Promise<void> {

@@ -36,7 +36,7 @@ export class RabbitConsumer extends KeptChannel implements Consumer {
     this.consuming = new ConsumerChannel(channel, queue, this.options.prefetch, (delivery) => {
       if (!this.signal.aborted) this.options.onDelivery(delivery);
     });
-    await this.consuming.start();
+    await this.consuming.start(this.options.priority);
   }
 
   protected override async flush(): Promise<void> {

@@ -99,6 +99,7 @@ export interface InFlight {
   capped: string | null;
   addressee: string | null;
   count: number;
+  jobs: number;
   oldestId: number;
 }
 
@@ -120,7 +121,7 @@ export function beginRound(sql: Sql, fromId: number): Promise<Round> {
        ${headsSql(sql.schema)} AS heads, (
        SELECT coalesce(json_agg(flight), '[]') FROM (
          SELECT queue, CASE WHEN capped THEN run_id || '/' || step END AS capped, addressee,
-           count(*), min(id) AS "oldestId"
+           count(*), sum(count) AS jobs, min(id) AS "oldestId"
          FROM ${sql.schema}.dispatches WHERE id >= $1 GROUP BY 1, 2, 3
        ) flight
      ) AS "inFlight"`,

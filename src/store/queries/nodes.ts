@@ -83,16 +83,20 @@ export function lineOf({ result, error }: NodeRow): string {
   return result ?? FAILURE_MARK + error!;
 }
 
-/** For each span of settled nodes, a line per node in index order, up to the one that passes `maxBytes`. */
+/**
+ * For each span of settled nodes, a line per node in index order, up to the one that passes `maxBytes`. They stop short
+ * of a node that a retry or retention has taken meanwhile, so that no line ever stands in another's place.
+ */
 export function readOutcomes(sql: Sql, spans: (NodesKey & Span)[], maxBytes: number): Promise<string[][]> {
   const read = async (missing: typeof spans) => {
     const rows = await sql.query<{ span: number; lines: string }>(
       `SELECT given.span, part.lines FROM ${SPANS.numbered} given, LATERAL (
          SELECT string_agg(line, E'\\n' ORDER BY index) AS lines FROM (
            SELECT index, coalesce(result, '${FAILURE_MARK}' || error) AS line,
-             sum(bytes) OVER (ORDER BY index ROWS UNBOUNDED PRECEDING) - bytes AS before
-           FROM ${sql.schema}.nodes WHERE ${IN_SPAN}
-         ) node WHERE before < ${SPANS.nextParameter} AND line IS NOT NULL
+             sum(bytes) OVER so_far - bytes AS before, row_number() OVER so_far = index - given.first + 1 AS unbroken
+           FROM ${sql.schema}.nodes WHERE ${IN_SPAN} AND status <> 'pending'
+           WINDOW so_far AS (ORDER BY index ROWS UNBOUNDED PRECEDING)
+         ) node WHERE unbroken AND before < ${SPANS.nextParameter}
          GROUP BY before / ${ROW_BYTES} ORDER BY before / ${ROW_BYTES}
        ) part`,
       [...SPANS.values(missing), maxBytes],

@@ -109,7 +109,10 @@ export interface RunFilter {
   limit: number;
 }
 
-/** Newest first. Each state is read from its own stretch of an index, so no filter has to scan. */
+/**
+ * Newest first. Each state is read from its own stretch of an index, so no filter has to scan. A range of states keeps
+ * `state` in the order, where an equality would let the planner walk the primary key in search of a rare one.
+ */
 export function listRuns(sql: Sql, filter: RunFilter): Promise<Run[]> {
   const values: unknown[] = [filter.state ? [filter.state] : RUN_STATES, filter.limit];
   const where = (test: string, value: unknown) => (value === undefined ? '' : `AND ${test} $${values.push(value)}`);
@@ -117,9 +120,9 @@ export function listRuns(sql: Sql, filter: RunFilter): Promise<Run[]> {
   return sql.query(
     `SELECT ${RUN} FROM unnest($1::text[]) AS given (state), LATERAL (
        SELECT * FROM ${sql.schema}.runs
-       WHERE state = given.state ${where('parent_id =', filter.parentRunId) || 'AND parent_id IS NULL'}
+       WHERE state BETWEEN given.state AND given.state ${where('parent_id =', filter.parentRunId) || 'AND parent_id IS NULL'}
          ${where('name =', filter.name)} ${where('key_hash =', key)} ${where('id <', filter.before)}
-       ORDER BY id DESC LIMIT $2
+       ORDER BY state DESC, id DESC LIMIT $2
      ) run ORDER BY run.id DESC LIMIT $2`,
     values,
   );
