@@ -13,6 +13,8 @@ export default {
   globalSetup: '<rootDir>/test/support/jest/setup.js',
   globalTeardown: '<rootDir>/test/support/jest/teardown.js',
   reporters: ['default', '<rootDir>/test/support/jest/skip-reporter.js'],
+  // Most tests spend their time waiting for servers and leases, so even two cores have room for this many.
+  maxWorkers: 3,
   // Only a hang should reach this, even on a loaded machine.
   testTimeout: 60_000,
 };
