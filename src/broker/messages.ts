@@ -3,7 +3,7 @@ import type { NodeError } from '../base/errors.js';
 import type { Span } from '../workflow/children.js';
 import type { Step } from '../workflow/plan.js';
 import type { OptionLayers } from '../workflow/precedence.js';
-import type { WorkerProfile } from '../workflow/profile.js';
+import type { Presence } from '../workflow/profile.js';
 import { frame, unframe } from './frame.js';
 
 /** Names one dispatch of consecutive jobs of a step, and finds its run without a lookup. */
@@ -67,14 +67,7 @@ export interface Failure {
   retryInMs?: number;
 }
 
-export interface Heartbeat {
-  id: string;
-  sequence: number;
-  revision: number;
-  leaseMs: number;
-  profile: WorkerProfile;
-  held: number[];
-  reached: [queue: string, sentAt: number][];
+export interface Heartbeat extends Presence {
   running: { id: number; index: number; lastStartAgoMs: number; progress: number | null }[];
 }
 

@@ -1,5 +1,5 @@
 import { stepKeyOf } from '../runs/backlog-edits.js';
-import { readWaitingSpans } from '../store/queries/backlog.js';
+import { readWaitingSpans } from '../store/queries/ranges.js';
 import type { Dispatch } from '../store/queries/dispatches.js';
 import { findNodeIndexes, nodesKeyOf } from '../store/queries/nodes.js';
 import type { Sql } from '../store/sql.js';

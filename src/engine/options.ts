@@ -4,7 +4,7 @@ import { flag, integer, name, oneOf, periodMs, timerMs } from '../base/rules.js'
 import { queueName, taskName, taskOptions } from '../workflow/options.js';
 import type { Limits, TaskOptions } from '../workflow/plan.js';
 import type { Settings } from './settings.js';
-import { MODULE_PLACE, resolveStorage, type DatabaseSettings, type Storage } from './storage-options.js';
+import { MODULE_PLACE, resolveStorage, type DatabaseSettings, type StorageSettings } from './storage-options.js';
 
 /** `T`, with numbers and booleans also as the strings that `ConfigService` gives. */
 type FromConfig<T> = { [K in keyof T]?: OrString<T[K]> };
@@ -114,7 +114,7 @@ const moduleOptions = optionsOf({
 });
 
 /** @param storage Replaces `broker`, `database` and `embedded`, which are then not checked: a test has no URLs. */
-export function resolveSettings(options: FlexiqOptions | undefined, storage?: Storage): Settings {
+export function resolveSettings(options: FlexiqOptions | undefined, storage?: StorageSettings): Settings {
   const { broker, database, embedded, ...settings } = checkOptions(moduleOptions, options, MODULE_PLACE);
   return { ...settings, storage: storage ?? resolveStorage({ broker, database, embedded }) };
 }

@@ -1,6 +1,6 @@
 import type { NestInterceptor, Type } from '@nestjs/common';
 import type { Limits, TaskOptions } from '../workflow/plan.js';
-import type { Storage } from './storage-options.js';
+import type { StorageSettings } from './storage-options.js';
 
 export interface QueueSettings {
   concurrency: number;
@@ -9,7 +9,7 @@ export interface QueueSettings {
 
 /** The module's options, checked and with their defaults. */
 export interface Settings {
-  storage: Storage;
+  storage: StorageSettings;
   namespace: string;
   worker:
     | false

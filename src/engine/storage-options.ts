@@ -10,7 +10,7 @@ type PostgresOptions = Extract<DataSourceOptions, { type: 'postgres' }>;
 /** The part of TypeORM's PostgreSQL options that says how to connect. The module sets the rest. */
 export type DatabaseSettings = Partial<Pick<PostgresOptions, keyof typeof connectionEntries>>;
 
-export type Storage =
+export type StorageSettings =
   | { kind: 'servers'; broker: { urls: string[]; socketOptions?: object }; database: DatabaseSettings }
   | { kind: 'embedded'; directory: string }
   | { kind: 'memory' };
@@ -97,7 +97,7 @@ const storageOptions = optionsOf({
 });
 
 /** Picks the engine. No mistake in these options may end on the embedded one. */
-export function resolveStorage(options: { broker?: unknown; database?: unknown; embedded?: unknown }): Storage {
+export function resolveStorage(options: { broker?: unknown; database?: unknown; embedded?: unknown }): StorageSettings {
   const { broker, database, embedded } = checkOptions(storageOptions, options, MODULE_PLACE);
   if (embedded && (broker || database)) {
     throw refuse(`both "embedded" and "${broker ? 'broker' : 'database'}". Give "embedded" or the servers, not both.`);

@@ -1,4 +1,5 @@
 import { readDispatches } from '../store/queries/dispatches.js';
+import { stepIdOf } from '../store/queries/ranges.js';
 import type { Run, RunStep } from '../workflow/state.js';
 import { finalStateOf, type IsBusy, nextTransitions } from '../workflow/transitions.js';
 import type { Changes } from './changes.js';
@@ -32,8 +33,10 @@ async function moveSteps(changes: Changes, runs: Run[]): Promise<RunStep[]> {
   const runIds = [...asking].map(({ id }) => id);
   changes.lockDispatch();
   const dispatches = await readDispatches(changes.transaction, runIds);
-  const busy = new Set(dispatches.map(({ runId, step }) => `${runId}/${step}`));
-  const more = [...asking].flatMap((run) => moveStepsOf(changes, run, (step) => busy.has(`${run.id}/${step}`)));
+  const busy = new Set(dispatches.map(stepIdOf));
+  const more = [...asking].flatMap((run) =>
+    moveStepsOf(changes, run, (step) => busy.has(stepIdOf({ runId: run.id, step }))),
+  );
   return [...opening, ...more];
 }
 

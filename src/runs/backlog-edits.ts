@@ -1,14 +1,12 @@
+import { deleteLanes, type LaneRow, refreshLanes } from '../store/queries/lanes.js';
 import {
-  deleteLanes,
   deleteRanges,
   deleteRangesOfSteps,
   insertRanges,
-  type LaneRow,
   type Range,
   rangeOf,
-  refreshLanes,
   type StepKey,
-} from '../store/queries/backlog.js';
+} from '../store/queries/ranges.js';
 import type { Transaction } from '../store/sql.js';
 import { endOf } from '../workflow/children.js';
 import type { OpenedStep, RunStep, StepState } from '../workflow/state.js';

@@ -1,5 +1,5 @@
 import { FlexiqError } from '../base/errors.js';
-import { deleteRangesOfSteps, rangeOf, renewRanges } from '../store/queries/backlog.js';
+import { deleteRangesOfSteps, rangeOf, renewRanges } from '../store/queries/ranges.js';
 import { nodesKeyOf, reopenRetryableNodes } from '../store/queries/nodes.js';
 import { toSpans } from '../workflow/children.js';
 import { type OpenedStep, openedStep, type Run } from '../workflow/state.js';

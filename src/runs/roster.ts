@@ -1,5 +1,5 @@
 import { quote } from '../base/check.js';
-import type { LaneRow } from '../store/queries/backlog.js';
+import type { LaneRow } from '../store/queries/lanes.js';
 import { readRoster, readRosterRevision, type RosterRows } from '../store/queries/workers.js';
 import type { Sql } from '../store/sql.js';
 import { optionLayers, resolveOptions } from '../workflow/precedence.js';

@@ -1,5 +1,3 @@
-import type { Sql } from './sql.js';
-
 /**
  * Values that a transaction has just written, so that it need not ask for them back. In a small run, nearly every
  * value is needed by the next step in the very transaction that stores it. None of these ever changes.
@@ -15,7 +13,7 @@ export class Memo {
 
 /** What `read` would give for each key, with only those that the memo cannot recall being read. */
 export async function recallOrRead<Key, Value>(
-  { memo }: Sql,
+  { memo }: { memo?: Memo },
   keys: Key[],
   recall: (memo: Memo, key: Key) => Value | undefined,
   read: (keys: Key[]) => Promise<Value[]>,

@@ -1,7 +1,9 @@
 import type { Changes } from '../runs/changes.js';
 import type { Crew, Roster } from '../runs/roster.js';
-import { readDueLanes } from '../store/queries/backlog.js';
-import { countStarts, IDS_PER_ROUND, insertDispatches, type Round } from '../store/queries/dispatches.js';
+import { readDueLanes } from '../store/queries/lanes.js';
+import { insertDispatches } from '../store/queries/dispatches.js';
+import { IDS_PER_ROUND, type Round } from '../store/queries/rounds.js';
+import { countStarts } from '../store/queries/starts.js';
 import { openedStep } from '../workflow/state.js';
 import type { Estimates } from './estimates.js';
 import { composeMessages, type Outgoing } from './job-messages.js';

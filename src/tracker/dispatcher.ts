@@ -2,7 +2,7 @@ import { Loop } from '../base/loop.js';
 import { jobsMessages } from '../broker/messages.js';
 import type { Changes } from '../runs/changes.js';
 import type { Ledger } from '../runs/ledger.js';
-import { beginRound } from '../store/queries/dispatches.js';
+import { beginRound } from '../store/queries/rounds.js';
 import { DispatchRound } from './dispatch-round.js';
 import { Estimates } from './estimates.js';
 import type { Outgoing } from './job-messages.js';

@@ -1,5 +1,6 @@
 import type { BacklogEdits } from '../runs/backlog-edits.js';
-import type { LaneRow, Range } from '../store/queries/backlog.js';
+import type { LaneRow } from '../store/queries/lanes.js';
+import type { Range } from '../store/queries/ranges.js';
 import { sizeOf } from '../workflow/children.js';
 import type { OpenedStep } from '../workflow/state.js';
 import { type PackShape, SINGLE } from './estimates.js';

@@ -5,14 +5,8 @@ import { cancelledMessages, type Tick } from '../broker/messages.js';
 import type { Changes } from '../runs/changes.js';
 import type { Ledger } from '../runs/ledger.js';
 import { Settlements } from '../runs/settlements.js';
-import {
-  type Dispatch,
-  insertStarts,
-  markMissing,
-  readDispatches,
-  startOf,
-  takeDispatches,
-} from '../store/queries/dispatches.js';
+import { type Dispatch, markMissing, readDispatches, takeDispatches } from '../store/queries/dispatches.js';
+import { insertStarts, startOf } from '../store/queries/starts.js';
 import { advanceClock, deleteAllWorkers, deleteSilentWorkers } from '../store/queries/workers.js';
 import { nodeNameOf, sizeOf } from '../workflow/children.js';
 import { GUILTY, SUSPECT } from '../workflow/interruptions.js';

@@ -1,15 +1,9 @@
 import type { Failure, PackReport } from '../broker/messages.js';
 import type { Changes } from '../runs/changes.js';
 import { Settlements } from '../runs/settlements.js';
-import {
-  type Dispatch,
-  insertDispatches,
-  insertStarts,
-  type Start,
-  startOf,
-  takeDispatches,
-} from '../store/queries/dispatches.js';
-import { rangeOf } from '../store/queries/backlog.js';
+import { type Dispatch, insertDispatches, takeDispatches } from '../store/queries/dispatches.js';
+import { insertStarts, type Start, startOf } from '../store/queries/starts.js';
+import { rangeOf } from '../store/queries/ranges.js';
 import { FAILURE_MARK } from '../store/queries/nodes.js';
 import { endOf, type Span } from '../workflow/children.js';
 import { type OpenedStep, openedStep } from '../workflow/state.js';

@@ -2,7 +2,7 @@ import { Logger } from '@nestjs/common';
 import { Loop } from '../base/loop.js';
 import type { Ledger } from '../runs/ledger.js';
 import type { Roster } from '../runs/roster.js';
-import { type Head, rerouteLanes } from '../store/queries/backlog.js';
+import { type Head, rerouteLanes } from '../store/queries/lanes.js';
 import { readOverview } from '../store/queries/overview.js';
 import { lockNamespace } from '../store/sql.js';
 import { pulseMs } from '../workflow/profile.js';

@@ -1,5 +1,6 @@
 import type { Crew } from '../runs/roster.js';
-import type { InFlight } from '../store/queries/dispatches.js';
+import { stepIdOf } from '../store/queries/ranges.js';
+import type { InFlight } from '../store/queries/rounds.js';
 import type { Estimates } from './estimates.js';
 import type { Lane } from './lane.js';
 
@@ -38,7 +39,7 @@ export class Window {
     }
   }
 
-  /** The steps that have a cap and messages in flight, as `<run id>/<step>`, with how many. */
+  /** The steps that have a cap and messages in flight, by `stepIdOf`, with how many. */
   get cappedInFlight(): Record<string, number> {
     return Object.fromEntries(this.capped);
   }
@@ -76,8 +77,8 @@ export class Window {
   }
 
   private measure(lane: Lane): void {
-    const { runId, step, task, cap } = lane.row;
-    if (cap) lane.room = cap - (this.capped.get(`${runId}/${step}`) ?? 0);
+    const { task, cap } = lane.row;
+    if (cap) lane.room = cap - (this.capped.get(stepIdOf(lane.row)) ?? 0);
     const { items, width } = lane.step.tally;
     lane.shape = this.estimates.packShape({
       task,

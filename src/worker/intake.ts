@@ -1,5 +1,5 @@
 import { type Delivery, MAX_PREFETCH } from '../broker/broker.js';
-import type { Pack } from './pack.js';
+import type { Pack, Receipt } from './pack.js';
 
 /** With every slot busy for this long, what waits here would be better off with another worker. */
 const STALL_MS = 500;
@@ -14,13 +14,6 @@ export interface IntakeHost {
   /** Resolves when the slot is free again. */
   run(pack: Pack): Promise<void>;
   giveBack(pack: Pack): void;
-}
-
-/** The acknowledgement of one message. Both ways are safe to repeat. */
-export interface Receipt {
-  /** For a message that has been reported on: when the intake wants another in its place. */
-  ack(): void;
-  ackNow(): void;
 }
 
 /**

@@ -6,13 +6,19 @@ import { FAILURE_MARK } from '../store/queries/nodes.js';
 import { INLINE_BYTES, stow } from '../store/stored-values.js';
 import type { AttemptPolicy } from '../workflow/precedence.js';
 import { Attempt, type AttemptHost } from './attempt.js';
-import type { Receipt } from './intake.js';
 import type { LargeValues } from './large-values.js';
 import { encodeResult, judgeFailure } from './outcomes.js';
 import type { Handler } from './task-registry.js';
 
 /** Keeps a report well within what the broker takes, however much larger the results are than was expected. */
 const MAX_OUTCOMES_LENGTH = 4 * INLINE_BYTES;
+
+/** The acknowledgement of one message. Both ways are safe to repeat. */
+export interface Receipt {
+  /** For a message that has been reported on: when the intake wants another in its place. */
+  ack(): void;
+  ackNow(): void;
+}
 
 export interface PackHost {
   readonly values: LargeValues;

@@ -1,13 +1,12 @@
 import { Check, Column, Entity, PrimaryColumn } from 'typeorm';
 import type { WorkerProfile } from '../../workflow/profile.js';
 
-/** A worker, as of its latest heartbeat. */
+/** A worker, as of its latest heartbeat: see `Presence`. */
 @Entity('workers')
 export class WorkerEntity {
   @PrimaryColumn('uuid') id!: string;
   /** The heartbeat's number, so that a late one cannot undo a newer one. */
   @Column('bigint') sequence!: string;
-  /** Changes whenever the profile does. */
   @Column('bigint') revision!: string;
   /** On the lease clock. */
   @Column('bigint') heard!: string;
@@ -15,9 +14,7 @@ export class WorkerEntity {
   @Column('timestamptz', { name: 'seen_at' }) seenAt!: Date;
   @Column('int', { name: 'lease_ms' }) leaseMs!: number;
   @Column('json') profile!: WorkerProfile;
-  /** The ids of the dispatches that it has. */
   @Column('json') held!: number[];
-  /** For each queue, when the latest message that it has had from there was sent. */
   @Column('json') reached!: [queue: string, sentAt: number][];
 }
 

@@ -1,5 +1,5 @@
 import { millis, queryOne, type Sql } from '../sql.js';
-import { type Head, headsSql } from './backlog.js';
+import { type Head, headsSql } from './lanes.js';
 import { rosterRevisionSql } from './workers.js';
 
 export interface Overview {

@@ -1,29 +1,19 @@
-import type { WorkerProfile } from '../../workflow/profile.js';
+import type { Presence, WorkerProfile } from '../../workflow/profile.js';
 import { Columns } from '../columns.js';
 import { millis, queryOne, type Sql, type Transaction, timestamp } from '../sql.js';
 
-export interface Heard {
-  id: string;
-  sequence: number;
-  revision: number;
-  leaseMs: number;
-  profile: WorkerProfile;
-  held: number[];
-  reached: [queue: string, sentAt: number][];
-}
-
-export interface Lease extends Pick<Heard, 'id' | 'leaseMs' | 'held' | 'reached'> {
+export interface Lease extends Pick<Presence, 'id' | 'leaseMs' | 'held' | 'reached'> {
   heard: number;
   queues: WorkerProfile['queues'];
 }
 
 export interface RosterRows {
   revision: string;
-  workers: (Pick<Heard, 'id' | 'revision' | 'leaseMs' | 'profile'> & { seenAt: number })[];
+  workers: (Pick<Presence, 'id' | 'revision' | 'leaseMs' | 'profile'> & { seenAt: number })[];
   tasks: { name: string; queue: string | null }[];
 }
 
-const WORKERS = new Columns<Heard>({
+const WORKERS = new Columns<Presence>({
   id: 'uuid',
   sequence: 'bigint',
   revision: 'bigint',
@@ -65,7 +55,7 @@ export function readRoster(sql: Sql): Promise<RosterRows> {
 }
 
 /** Keeps each heartbeat that is newer than the one stored. No worker may be given twice. */
-export function recordNewerHeartbeats(sql: Transaction, heartbeats: Heard[]): void {
+export function recordNewerHeartbeats(sql: Transaction, heartbeats: Presence[]): void {
   if (heartbeats.length === 0) return;
   sql.write(
     `INSERT INTO ${sql.schema}.workers AS worker (${WORKERS.names}, heard, seen_at)
@@ -117,6 +107,6 @@ export async function deleteSilentWorkers(sql: Sql, ids: string[]): Promise<void
 }
 
 export async function deleteAllWorkers(sql: Sql): Promise<WorkerProfile[]> {
-  const rows = await sql.query<Pick<Heard, 'profile'>>(`DELETE FROM ${sql.schema}.workers RETURNING profile`);
+  const rows = await sql.query<Pick<Presence, 'profile'>>(`DELETE FROM ${sql.schema}.workers RETURNING profile`);
   return rows.map(({ profile }) => profile);
 }

@@ -1,20 +1,8 @@
-import type { Span } from '../../workflow/children.js';
 import { Columns } from '../columns.js';
-import { millis, type Sql, type Transaction, timestamp } from '../sql.js';
+import { millis, type Sql, timestamp, type Transaction } from '../sql.js';
+import { deleteOfSteps, type Range, RANGE_FIELDS, STEP_ID, STEP_KEY, type StepKey } from './ranges.js';
 
-// Everything here that writes needs the dispatch lock, except on a run that no one else can see yet.
-
-export interface StepKey {
-  runId: string;
-  step: number;
-}
-
-export interface Range extends Span {
-  readyAt: number;
-  dueAt: number;
-  attempts: number;
-  interruptions: number;
-}
+// As with ranges, writing needs the dispatch lock.
 
 export interface LaneRow extends StepKey {
   queue: string;
@@ -32,21 +20,8 @@ export interface Head {
   readyAt: number;
 }
 
-const KEY = { runId: 'uuid', step: 'int' } as const;
-const RANGE = {
-  first: 'int',
-  count: 'int',
-  readyAt: 'time',
-  dueAt: 'time',
-  attempts: 'int',
-  interruptions: 'int',
-} as const;
-
-const STEPS = new Columns<StepKey>(KEY);
-const RANGES = new Columns<StepKey & Range>({ ...KEY, ...RANGE });
-const RANGE_FIELDS = new Columns<Range>(RANGE).of('range');
 const LANES = new Columns<LaneRow>({
-  ...KEY,
+  ...STEP_KEY,
   queue: 'text',
   task: 'text',
   fallbackQueue: 'text',
@@ -55,52 +30,8 @@ const LANES = new Columns<LaneRow>({
   crowded: 'boolean',
 });
 
-/** Jobs that are due at `dueAt` and have lost no worker. */
-export function rangeOf({ first, count }: Span, dueAt: number, attempts = 0): Range {
-  return { first, count, readyAt: dueAt, dueAt, attempts, interruptions: 0 };
-}
-
-export function insertRanges(sql: Transaction, ranges: (StepKey & Range)[]): void {
-  if (ranges.length === 0) return;
-  sql.write(`INSERT INTO ${sql.schema}.ranges (${RANGES.names}) ${RANGES.given}`, RANGES.values(ranges));
-}
-
-export function deleteRanges(sql: Transaction, ranges: (StepKey & Range)[]): void {
-  if (ranges.length === 0) return;
-  sql.write(
-    `DELETE FROM ${sql.schema}.ranges range USING ${RANGES.given} given
-     WHERE (range.run_id, range.step, range.ready_at, range.first) = (given.run_id, given.step, given.ready_at, given.first)`,
-    RANGES.values(ranges),
-  );
-}
-
-export function deleteRangesOfSteps(sql: Transaction, steps: StepKey[]): void {
-  deleteOfSteps(sql, 'ranges', steps);
-}
-
 export function deleteLanes(sql: Transaction, steps: StepKey[]): void {
   deleteOfSteps(sql, 'lanes', steps);
-}
-
-function deleteOfSteps(sql: Transaction, table: 'lanes' | 'ranges', steps: StepKey[]): void {
-  if (steps.length === 0) return;
-  sql.write(
-    `DELETE FROM ${sql.schema}.${table} stored USING ${STEPS.given} given
-     WHERE (stored.run_id, stored.step) = (given.run_id, given.step)`,
-    STEPS.values(steps),
-  );
-}
-
-/** Gives the waiting jobs of some steps all their attempts back, and makes them due. */
-export function renewRanges(sql: Transaction, steps: StepKey[], now: number): void {
-  if (steps.length === 0) return;
-  const due = timestamp(STEPS.nextParameter);
-  sql.write(
-    `UPDATE ${sql.schema}.ranges range
-     SET (attempts, interruptions, ready_at, due_at) = (0, 0, ${due}, ${due})
-     FROM ${STEPS.given} given WHERE (range.run_id, range.step) = (given.run_id, given.step)`,
-    [...STEPS.values(steps), now],
-  );
 }
 
 /** Sends each lane to the back of its line if it has ranges, and removes it if it has none. */
@@ -144,7 +75,7 @@ export interface DueLane extends StepKey {
 export interface DueLanesQuery {
   queue: string;
   tasks: string[];
-  /** Messages in flight by `<run id>/<step>`, so that a step at its cap takes no place from others. */
+  /** Messages in flight by `stepIdOf`, so that a step at its cap takes no place from others. */
   cappedInFlight: Record<string, number>;
   now: number;
   /** Bounds the lanes of each line, and the ranges of each. */
@@ -167,7 +98,7 @@ export async function readDueLanes(sql: Sql, { queue, tasks, cappedInFlight, now
            SELECT run_id, step, ready_at FROM ${sql.schema}.lanes
            WHERE (queue, crowded) = ($1, line.crowded) AND ready_at <= ${timestamp('$4')}
              AND array_position($2::text[], task) > 0
-             AND (cap IS NULL OR cap > coalesce(($3::jsonb ->> (run_id || '/' || step))::int, 0))
+             AND (cap IS NULL OR cap > coalesce(($3::jsonb ->> ${STEP_ID})::int, 0))
            ORDER BY priority DESC, ready_at LIMIT $5
          ) lane
        ) lane
@@ -193,14 +124,4 @@ export async function rerouteLanes(sql: Sql, from: Head, taskQueue: string | und
     [from.queue, from.task, taskQueue],
   );
   return rows.map(({ queue }) => queue);
-}
-
-/** Merged, since every job that waits out a backoff is a range of its own. */
-export function readWaitingSpans(sql: Sql, { runId, step }: StepKey): Promise<Span[]> {
-  return sql.query(
-    `SELECT lower(span) AS first, upper(span) - lower(span) AS count FROM unnest((
-       SELECT range_agg(int4range(first, first + count)) FROM ${sql.schema}.ranges WHERE (run_id, step) = ($1, $2)
-     )) span`,
-    [runId, step],
-  );
 }

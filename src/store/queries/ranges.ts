@@ -1,0 +1,92 @@
+import type { Span } from '../../workflow/children.js';
+import { Columns } from '../columns.js';
+import { type Sql, type Transaction, timestamp } from '../sql.js';
+
+// Everything here that writes needs the dispatch lock, except on a run that no one else can see yet.
+
+export interface StepKey {
+  runId: string;
+  step: number;
+}
+
+/** A step's key as one string, which `STEP_ID` gives in SQL. */
+export function stepIdOf({ runId, step }: StepKey): string {
+  return `${runId}/${step}`;
+}
+
+export const STEP_ID = "(run_id || '/' || step)";
+
+export interface Range extends Span {
+  readyAt: number;
+  dueAt: number;
+  attempts: number;
+  interruptions: number;
+}
+
+export const STEP_KEY = { runId: 'uuid', step: 'int' } as const;
+const RANGE = {
+  first: 'int',
+  count: 'int',
+  readyAt: 'time',
+  dueAt: 'time',
+  attempts: 'int',
+  interruptions: 'int',
+} as const;
+
+const STEPS = new Columns<StepKey>(STEP_KEY);
+const RANGES = new Columns<StepKey & Range>({ ...STEP_KEY, ...RANGE });
+export const RANGE_FIELDS = new Columns<Range>(RANGE).of('range');
+
+/** Jobs that are due at `dueAt` and have lost no worker. */
+export function rangeOf({ first, count }: Span, dueAt: number, attempts = 0): Range {
+  return { first, count, readyAt: dueAt, dueAt, attempts, interruptions: 0 };
+}
+
+export function insertRanges(sql: Transaction, ranges: (StepKey & Range)[]): void {
+  if (ranges.length === 0) return;
+  sql.write(`INSERT INTO ${sql.schema}.ranges (${RANGES.names}) ${RANGES.given}`, RANGES.values(ranges));
+}
+
+export function deleteRanges(sql: Transaction, ranges: (StepKey & Range)[]): void {
+  if (ranges.length === 0) return;
+  sql.write(
+    `DELETE FROM ${sql.schema}.ranges range USING ${RANGES.given} given
+     WHERE (range.run_id, range.step, range.ready_at, range.first) = (given.run_id, given.step, given.ready_at, given.first)`,
+    RANGES.values(ranges),
+  );
+}
+
+export function deleteRangesOfSteps(sql: Transaction, steps: StepKey[]): void {
+  deleteOfSteps(sql, 'ranges', steps);
+}
+
+export function deleteOfSteps(sql: Transaction, table: 'lanes' | 'ranges', steps: StepKey[]): void {
+  if (steps.length === 0) return;
+  sql.write(
+    `DELETE FROM ${sql.schema}.${table} stored USING ${STEPS.given} given
+     WHERE (stored.run_id, stored.step) = (given.run_id, given.step)`,
+    STEPS.values(steps),
+  );
+}
+
+/** Gives the waiting jobs of some steps all their attempts back, and makes them due. */
+export function renewRanges(sql: Transaction, steps: StepKey[], now: number): void {
+  if (steps.length === 0) return;
+  const due = timestamp(STEPS.nextParameter);
+  sql.write(
+    `UPDATE ${sql.schema}.ranges range
+     SET (attempts, interruptions, ready_at, due_at) = (0, 0, ${due}, ${due})
+     FROM ${STEPS.given} given WHERE (range.run_id, range.step) = (given.run_id, given.step)`,
+    [...STEPS.values(steps), now],
+  );
+}
+
+/** Merged, since every job that waits out a backoff is a range of its own. */
+export function readWaitingSpans(sql: Sql, { runId, step }: StepKey): Promise<Span[]> {
+  return sql.query(
+    `SELECT lower(span) AS first, upper(span) - lower(span) AS count FROM unnest((
+       SELECT range_agg(int4range(first, first + count)) FROM ${sql.schema}.ranges WHERE (run_id, step) = ($1, $2)
+     )) span`,
+    [runId, step],
+  );
+}
