@@ -103,15 +103,12 @@ function stackOf(thrown: unknown, depth = 0): string | undefined {
   return `${stack}\nCaused by: ${stackOf(cause, depth + 1) ?? messageOf(cause)}`;
 }
 
-export function messageOf(thrown: unknown): string {
+export function messageOf(thrown: unknown, depth = 0): string {
   if (typeof thrown === 'string') return thrown;
   const [message, errors] = [propertyOf(thrown, 'message'), propertyOf(thrown, 'errors')];
   // A refused connection to a host with several addresses is an AggregateError with no message of its own.
-  if (message === '' && Array.isArray(errors))
-    return errors
-      .filter((one) => one !== thrown)
-      .map(messageOf)
-      .join('; ');
+  if (message === '' && depth < MAX_CAUSES && !types.isProxy(errors) && Array.isArray(errors))
+    return errors.map((one) => messageOf(one, depth + 1)).join('; ');
   if (typeof message === 'string') return message;
   return types.isNativeError(thrown) ? 'An error with no message.' : inspect(thrown, { customInspect: false });
 }

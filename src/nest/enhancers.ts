@@ -81,5 +81,5 @@ function isRefusal(error: unknown): boolean {
 /** ValidationPipe's own message is only "Bad Request Exception". What is wrong is in its response. */
 function reasonOf(error: unknown): string {
   const details: unknown = Object(error).getResponse?.()?.message;
-  return Array.isArray(details) ? details.map(messageOf).join('; ') : messageOf(error);
+  return Array.isArray(details) ? details.map((detail) => messageOf(detail)).join('; ') : messageOf(error);
 }

@@ -7,6 +7,11 @@ import type { Limits } from '../workflow/plan.js';
 import { type NodeStatus, openedStep, type Progress, progressOf, type Run, type RunStep } from '../workflow/state.js';
 import { BacklogEdits } from './backlog-edits.js';
 
+export interface RunKey {
+  rootId: string;
+  runId: string;
+}
+
 /**
  * One transaction's work on some runs: they are read once, changed in memory, and written back together.
  *
@@ -19,6 +24,9 @@ export class Changes {
   readonly queues = new Set<string>();
   readonly cancelled: Cancellation[] = [];
   readonly ended: Run[] = [];
+  /** Runs that have more to do than one transaction should, and are to be advanced again in another. */
+  readonly postponed = new Set<Run>();
+  childRunsOpened = 0;
   /** For each child run, the progress that its parent has counted. */
   readonly counted = new Map<Run, Progress>();
   /** For each run that is submitted with a delay, when its tree may start. */
@@ -35,7 +43,7 @@ export class Changes {
   ) {}
 
   /** Locks the trees of some runs and reads the runs. It may be called once. */
-  async lock(runs: { rootId: string; runId: string }[]): Promise<void> {
+  async lock(runs: RunKey[]): Promise<void> {
     const rootIds = new Set(runs.map(({ rootId }) => rootId));
     const below = runs.map(({ runId }) => runId).filter((id) => !rootIds.has(id));
     const [roots] = await Promise.all([lockRuns(this.transaction, [...rootIds]), this.read(below)]);

@@ -16,6 +16,8 @@ const DEFAULT_WINDOW = 1_024;
 const MIN_WINDOW = 16;
 /** A window is opened, or cancelled, in one transaction. */
 const MAX_WINDOW = 10_000;
+/** Child runs that need no job end as they open, and would refill the window until a million were in one transaction. */
+const MAX_OPENED = 2 * DEFAULT_WINDOW;
 
 type Parent = OpenedStep & { children: ChildRuns };
 
@@ -28,6 +30,10 @@ export async function steerChildRuns(changes: Changes, runs: Run[]): Promise<voi
   const running = parents.filter(({ state }) => state.status === 'running');
   const stopped = parents.filter(({ state, children }) => state.status !== 'running' && children.active > 0);
   await cancelChildRuns(changes, stopped);
+  if (changes.childRunsOpened > MAX_OPENED) {
+    for (const { run } of running) changes.postponed.add(run);
+    return;
+  }
   await Promise.all(running.map((parent) => reopenChildRuns(changes, parent)));
   await createChildRuns(changes, running);
 }
@@ -55,6 +61,7 @@ async function reopenChildRuns(changes: Changes, parent: Parent): Promise<void> 
   const indexes = await findNodeIndexes(changes.transaction, key, 'pending', { from: children.revisitFrom, limit });
   children.revisitFrom = indexes.length < limit ? undefined : indexes.at(-1)! + 1;
   children.active += indexes.length;
+  changes.childRunsOpened += indexes.length;
   const spans = toSpans(indexes).map((span) => ({ ...key, ...span }));
   const ids = (await readNodes(changes.transaction, spans)).map(({ childRunId }) => childRunId!);
   await changes.read(ids);
@@ -76,6 +83,7 @@ async function createChildRuns(changes: Changes, parents: Parent[]): Promise<voi
   const submissions = due.flatMap(({ parent, span }, position) => {
     parent.children.created += span.count;
     parent.children.active += span.count;
+    changes.childRunsOpened += span.count;
     return items[position]!.map((item, offset) => {
       const index = span.first + offset;
       const child = prepareChildRun(parent, index, item);

@@ -8,7 +8,7 @@ import type { Sql } from '../store/sql.js';
 import type { Limits } from '../workflow/plan.js';
 import type { Run } from '../workflow/state.js';
 import { advance } from './advance.js';
-import { Changes } from './changes.js';
+import { Changes, type RunKey } from './changes.js';
 import { Outbox } from './outbox.js';
 import type { RosterCache } from './roster.js';
 
@@ -31,7 +31,7 @@ export class Ledger {
     readonly rosters: RosterCache,
     readonly limits: Limits,
   ) {
-    this.outbox = new Outbox(database, broker);
+    this.outbox = new Outbox(database, broker, (runs) => this.resume(runs));
   }
 
   async change<Result>(work: Work<Result>): Promise<Result> {
@@ -64,6 +64,13 @@ export class Ledger {
     return this.database.join(runner, async (transaction) => {
       const changes = new Changes(transaction, this.limits, false);
       return { result: await this.apply(changes, work), queues: changes.queues };
+    });
+  }
+
+  private resume(keys: RunKey[]): Promise<void> {
+    return this.change(async (changes) => {
+      await changes.lock(keys);
+      for (const run of keys.flatMap(({ runId }) => changes.locked(runId) ?? [])) changes.stir(run);
     });
   }
 

@@ -8,7 +8,7 @@ import type { Database } from '../store/database.js';
 import { claimOverdueNotices, deleteNotices, insertNotices } from '../store/queries/outbox.js';
 import type { RunState } from '../workflow/state.js';
 import { errorOf } from '../workflow/transitions.js';
-import type { Changes } from './changes.js';
+import type { Changes, RunKey } from './changes.js';
 
 /** The `data` of a message on the events exchange. */
 export interface RunEvent {
@@ -22,6 +22,7 @@ interface Notices {
   cancelled: Cancellation[];
   ended: string[];
   events: RunEvent[];
+  postponed: RunKey[];
 }
 
 /** How long the writer has to publish an entry and delete it, before any tracker may publish it again. */
@@ -30,7 +31,7 @@ const TIDY_MS = 100;
 const CLAIM_LIMIT = 200;
 const CLOSE_MS = 1_000;
 
-/** Announces what a transaction did, at least once if it commits and never if it does not. */
+/** Announces what a transaction did, and takes up what it put off, at least once if it commits and never if it does not. */
 export class Outbox {
   private readonly publishing = new Set<Promise<void>>();
   private readonly published = new Set<string>();
@@ -39,18 +40,20 @@ export class Outbox {
   constructor(
     private readonly database: Database,
     private readonly broker: Broker,
+    private readonly resume: (runs: RunKey[]) => Promise<void>,
   ) {}
 
   open(): void {
     this.tidying.start();
   }
 
-  write({ transaction, cancelled, ended, afterCommit }: Changes): void {
-    if (cancelled.length + ended.length === 0) return;
+  write({ transaction, cancelled, ended, postponed: unfinished, afterCommit }: Changes): void {
+    if (cancelled.length + ended.length + unfinished.size === 0) return;
+    const postponed = [...unfinished].map(({ id, rootId }) => ({ runId: id, rootId }));
     const events = ended
       .filter(({ parentId }) => !parentId)
       .map((run) => ({ runId: run.id, name: run.name, state: run.state, error: errorOf(run) ?? null }));
-    const notices: Notices = { cancelled, ended: ended.map(({ id }) => id), events };
+    const notices: Notices = { cancelled, ended: ended.map(({ id }) => id), events, postponed };
     const id = uuid();
     afterCommit.push(() => void this.publish(id, notices));
     insertNotices(transaction, id, notices, transaction.now() + GRACE_MS);
@@ -69,13 +72,14 @@ export class Outbox {
   }
 
   /** An entry that cannot be published stays, and becomes overdue. */
-  private async publish(id: string, { cancelled, ended, events }: Notices): Promise<void> {
+  private async publish(id: string, { cancelled, ended, events, postponed }: Notices): Promise<void> {
     const confirms = events.map((data) => {
       const pattern = `flexiq.run.${data.state}`;
       return this.broker.emit(pattern, Buffer.from(JSON.stringify({ pattern, data })));
     });
     if (cancelled.length > 0) confirms.push(this.broker.broadcast('cancelled', cancelledMessages.write(cancelled)));
     if (ended.length > 0) confirms.push(this.broker.broadcast('ended', endedMessages.write(ended)));
+    if (postponed.length > 0) confirms.push(this.resume(postponed));
     const publishing = Promise.allSettled(confirms).then((outcomes) => {
       if (outcomes.every(({ status }) => status === 'fulfilled')) this.published.add(id);
       this.publishing.delete(publishing);

@@ -1,13 +1,10 @@
 import { quote } from '../base/check.js';
-import type { LaneRow } from '../store/queries/lanes.js';
+import { type LaneRow, LAST_LINE } from '../store/queries/lanes.js';
 import { readRoster, readRosterRevision, type RosterRows } from '../store/queries/workers.js';
 import type { Sql } from '../store/sql.js';
 import { optionLayers, resolveOptions } from '../workflow/precedence.js';
 import type { RateLimit } from '../workflow/profile.js';
-import type { RunStep } from '../workflow/state.js';
-
-/** More child runs than this do not each get a turn at a queue, or one fan-out would push all other runs aside. */
-const CROWD = 8;
+import type { Run, RunStep } from '../workflow/state.js';
 
 export interface Member {
   id: string;
@@ -76,7 +73,7 @@ export class Roster {
       task,
       fallbackQueue: layers.own.queue === undefined ? resolveOptions(layers, {}).queue : null,
       priority,
-      crowded: (step.run.origin?.breadth ?? 1) > CROWD,
+      line: lineOf(step.run),
       cap: (step.step.kind === 'fanOut' && step.step.concurrency) || null,
     };
   }
@@ -121,6 +118,15 @@ export class RosterCache {
   async read(sql: Sql): Promise<Roster> {
     return (this.latest = new Roster(await readRoster(sql), this.localQueues));
   }
+}
+
+/**
+ * If many child runs each had a turn at a queue, their fan-out would push all other runs aside. So past eight they
+ * stand in lines apart, one for each fourfold of breadth, where none waits behind a fan-out far wider than its own.
+ */
+function lineOf({ origin }: Run): number {
+  const line = Math.ceil(Math.log2((origin?.breadth ?? 1) / 8) / 2);
+  return Math.min(Math.max(line, 0), LAST_LINE);
 }
 
 /** The lower rate or, at the same rate, the smaller burst. */

@@ -31,6 +31,14 @@ export function timestamp(milliseconds: string): string {
   return `to_timestamp(${milliseconds}::float8 / 1000)`;
 }
 
+/**
+ * SQL for `column = value` in a join with a batch, which the planner can only do by looking each value up in the index.
+ * A plain equality lets it scan the table and the batch against each other, if it last saw the table empty.
+ */
+export function lookUp(column: string, value: string): string {
+  return `${column} = ANY(ARRAY[${value}])`;
+}
+
 /** Holds a lock until the transaction ends, which a pooler allows. `purpose` tells a namespace's locks apart. */
 export function lockNamespace(sql: Transaction, purpose: 'dispatch' | 'migrate'): void {
   sql.write('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [`flexiq ${purpose} ${sql.schema}`]);

@@ -23,8 +23,8 @@ export class DispatchRound {
     private readonly start: Round,
     private readonly roster: Roster,
     private readonly estimates: Estimates,
-    /** For each queue, when this tracker last served a crowded lane. */
-    private readonly crowdServedAt: Map<string, number>,
+    /** For each queue, when this tracker last served each line of child runs. */
+    private readonly linesServedAt: Map<string, number[]>,
   ) {
     this.oldestId = start.inFlight.reduce((oldest, { oldestId }) => Math.min(oldest, oldestId), start.firstId);
   }
@@ -72,8 +72,10 @@ export class DispatchRound {
     const tasks = [...new Set(sendable.map(({ task }) => task))];
     const stored = anyDue && room > 0 ? await this.readLanes(queue, tasks, window) : [];
     const lanes = [...stored, ...fresh];
-    window.deal(lanes, this.crowdServedAt.get(queue) ?? 0);
-    if (lanes.some(({ row, packs }) => row.crowded && packs.length > 0)) this.crowdServedAt.set(queue, now);
+    const servedAt = this.linesServedAt.get(queue) ?? [];
+    window.deal(lanes, servedAt);
+    for (const { row, packs } of lanes) if (row.line > 0 && packs.length > 0) servedAt[row.line] = now;
+    this.linesServedAt.set(queue, servedAt);
 
     const dealt = room - window.room;
     this.idsLeft -= dealt;

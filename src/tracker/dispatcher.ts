@@ -16,7 +16,7 @@ const HORIZON_MS = 5_000;
  */
 export class Dispatcher {
   readonly estimates = new Estimates();
-  private readonly crowdServedAt = new Map<string, number>();
+  private readonly linesServedAt = new Map<string, number[]>();
   private oldestId = 0;
   private readonly expected = new Set<string>();
   private readonly timer = new Loop({ name: 'Dispatch', intervalMs: Infinity, run: () => this.dispatchExpected() });
@@ -46,7 +46,7 @@ export class Dispatcher {
     changes.lockDispatch();
     const start = await beginRound(transaction, this.oldestId);
     const roster = await this.ledger.rosters.at(transaction, start.rosterRevision);
-    const round = new DispatchRound(changes, start, roster, this.estimates, this.crowdServedAt);
+    const round = new DispatchRound(changes, start, roster, this.estimates, this.linesServedAt);
     const outgoing = await round.run();
     afterCommit.push(() => {
       this.oldestId = round.oldestId;

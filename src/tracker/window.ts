@@ -50,15 +50,15 @@ export class Window {
 
   /**
    * Cuts packs: higher priorities first, and within one priority a pack from each party in turn, longest waiting first.
-   * A party is one lane, or all the crowded lanes of one tree of runs.
+   * A party is one lane, or all the lanes of a wide tree of runs.
    */
-  deal(lanes: Lane[], crowdServedAt: number): void {
-    const turnOf = ({ row, readyAt = Number.MAX_VALUE }: Lane) => Math.max(readyAt, row.crowded ? crowdServedAt : 0);
+  deal(lanes: Lane[], linesServedAt: number[]): void {
+    const turnOf = ({ row, readyAt = Number.MAX_VALUE }: Lane) => Math.max(readyAt, linesServedAt[row.line] ?? 0);
     const levels = new Map<number, Map<string | Lane, Lane[]>>();
     for (const lane of lanes.toSorted((a, b) => b.row.priority - a.row.priority || turnOf(a) - turnOf(b))) {
       this.measure(lane);
       const parties = levels.get(lane.row.priority) ?? new Map<string | Lane, Lane[]>();
-      const party = lane.row.crowded ? lane.step.run.rootId : lane;
+      const party = lane.row.line > 0 ? lane.step.run.rootId : lane;
       if (!parties.get(party)?.push(lane)) levels.set(lane.row.priority, parties.set(party, [lane]));
     }
     for (const parties of levels.values()) {

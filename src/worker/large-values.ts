@@ -8,14 +8,15 @@ import type { Sql } from '../store/sql.js';
 import { deleted, isReference, unstow } from '../store/stored-values.js';
 import { type OpenedStep, openedStep } from '../workflow/state.js';
 
-const CACHED_INPUTS = 32;
+/** A run's input is kept for as long as its jobs keep asking for it. */
+const INPUT_IDLE_MS = 2_000;
 
 /**
  * A worker's only use of the database while it runs jobs: values too large for a message, and the inputs of runs.
  * Each waits out an outage until its signal aborts, so that an outage spends no attempt.
  */
 export class LargeValues {
-  private readonly inputs = new Map<string, Promise<() => unknown>>();
+  private readonly inputs = new Map<string, { input: Promise<() => unknown>; expiry: NodeJS.Timeout }>();
 
   constructor(
     private readonly database: Database,
@@ -37,11 +38,13 @@ export class LargeValues {
   }
 
   async readInput({ runId, rootId }: JobsMessage): Promise<unknown> {
-    const input = this.inputs.get(runId) ?? this.loadInput(rootId, runId);
-    this.inputs.delete(runId);
-    this.inputs.set(runId, input);
-    if (this.inputs.size > CACHED_INPUTS) this.inputs.delete(this.inputs.keys().next().value!);
-    return (await input)();
+    let cached = this.inputs.get(runId);
+    if (!cached) {
+      const expiry = setTimeout(() => this.inputs.delete(runId), INPUT_IDLE_MS).unref();
+      this.inputs.set(runId, (cached = { input: this.loadInput(rootId, runId), expiry }));
+    }
+    cached.expiry.refresh();
+    return (await cached.input)();
   }
 
   /** Each job gets its own copy, unless the input is so large that decoding it for each would be the whole cost. */

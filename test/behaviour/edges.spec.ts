@@ -13,6 +13,12 @@ function revokedProxy() {
 describeEverywhere('at the edges', { worker: { queues: { default: { concurrency: 2_000 } } } }, (app) => {
   const { task, define } = app;
 
+  it('spreads child runs that need no job over several transactions, and ends them all', async () => {
+    const workflow = define().fanOut('each', { workflow: define().fanOut('none', { task: task(echo) }) });
+    const empties = range(4_000).map(() => []);
+    expect(await resultOf(workflow.submit({ input: empties }))).toEqual(empties);
+  });
+
   describe('a retry', () => {
     it('lets a clean-up run when a handler from before it is the last to return', async () => {
       const gate = new Gate();

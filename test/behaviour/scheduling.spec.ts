@@ -175,6 +175,21 @@ describeEverywhere('scheduling', { worker: { queues } }, (app) => {
 
       expect(order.lastIndexOf('small') - submittedAt).toBeLessThanOrEqual(3 * ON_THEIR_WAY);
     });
+
+    it('does not put a narrower run of child runs behind all those of a wide one', async () => {
+      const order: string[] = [];
+      const record = task((label) => sleep(12, order.push(label)));
+      const workflow = define().fanOut('each', { workflow: define().step('only', record), queue: 'single' });
+      const wide = await workflow.submit({ input: Array(600).fill('wide') });
+      await until(() => order.length > 0);
+
+      const narrow = await workflow.submit({ input: Array(9).fill('narrow') });
+      const submittedAt = order.length;
+      await narrow.wait();
+      await wide.cancel();
+
+      expect(order.lastIndexOf('narrow') - submittedAt).toBeLessThanOrEqual(9 * ON_THEIR_WAY);
+    });
   });
 
   it('runs slow children side by side among many quick ones, and holds none of those back', async () => {

@@ -2,7 +2,7 @@ import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 
 /** A running step that has jobs waiting: its place in the line of its queue. */
 @Entity('lanes')
-@Index('lanes_in_turn', ['queue', 'crowded', 'priority', 'readyAt'])
+@Index('lanes_in_turn', ['queue', 'line', 'priority', 'readyAt'])
 @Index('lanes_by_task', ['queue', 'task', 'readyAt'])
 export class LaneEntity {
   @PrimaryColumn('uuid', { name: 'run_id' }) runId!: string;
@@ -13,8 +13,8 @@ export class LaneEntity {
   @Column('text', { name: 'fallback_queue', nullable: true }) fallbackQueue!: string | null;
   @Column('int') priority!: number;
   @Column('int', { nullable: true }) cap!: number | null;
-  /** It belongs to one of many child runs. Those stand in a line of their own, which takes turns as one lane does. */
-  @Column('boolean') crowded!: boolean;
+  /** 0, unless it belongs to one of many child runs. Each other line takes its turns as one lane of line 0 does. */
+  @Column('int') line!: number;
   /** When it was last served, or when its next job is due if that is later. Serving in this order is fair. */
   @Column('timestamptz', { name: 'ready_at' }) readyAt!: Date;
 }

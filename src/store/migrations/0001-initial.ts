@@ -72,13 +72,13 @@ CREATE TABLE ${schema}.lanes (
   priority int NOT NULL,
   ready_at timestamptz NOT NULL,
   cap int,
-  crowded boolean NOT NULL,
+  line int NOT NULL,
   queue text NOT NULL,
   task text NOT NULL,
   fallback_queue text,
   PRIMARY KEY (run_id, step)
 );
-CREATE INDEX lanes_in_turn ON ${schema}.lanes (queue, crowded, priority DESC, ready_at);
+CREATE INDEX lanes_in_turn ON ${schema}.lanes (queue, line, priority DESC, ready_at);
 CREATE INDEX lanes_by_task ON ${schema}.lanes (queue, task, ready_at);
 
 CREATE TABLE ${schema}.ranges (

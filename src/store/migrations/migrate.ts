@@ -58,15 +58,24 @@ function scriptOf(migration: Migration, schema: string): string {
 
 async function readUsableSchema(sql: Sql): Promise<Installed> {
   // The catalogue is read as a table: lookups by name can answer from a cache that predates the wait for the lock.
-  const { hasSchema, hasTables } = await queryOne<{ hasSchema: boolean; hasTables: boolean }>(
+  const { hasSchema, hasTables, encoding } = await queryOne<{
+    hasSchema: boolean;
+    hasTables: boolean;
+    encoding: string;
+  }>(
     sql,
-    `SELECT count(*) > 0 AS "hasSchema", count(attribute.attname) > 0 AS "hasTables"
+    `SELECT count(*) > 0 AS "hasSchema", count(attribute.attname) > 0 AS "hasTables",
+       current_setting('server_encoding') AS encoding
      FROM pg_namespace namespace
      LEFT JOIN pg_class class ON class.relnamespace = namespace.oid AND class.relname = 'migrations'
      LEFT JOIN pg_attribute attribute ON attribute.attrelid = class.oid AND attribute.attname = 'usable_from'
      WHERE namespace.nspname = (parse_ident($1))[1]`,
     [sql.schema],
   );
+  if (encoding !== 'UTF8' && encoding !== 'SQL_ASCII') {
+    const message = `The database's encoding is ${encoding}, which cannot hold every value. Use one created with UTF8.`;
+    throw new FlexiqError('INVALID_OPTIONS', message);
+  }
   if (!hasTables) return { hasSchema, version: 0 };
   const { version, usableFrom } = await queryOne<{ version: number; usableFrom: number }>(
     sql,

@@ -1,6 +1,6 @@
 import type { Span } from '../../workflow/children.js';
 import { Columns } from '../columns.js';
-import type { Sql, Transaction } from '../sql.js';
+import { lookUp, type Sql, type Transaction } from '../sql.js';
 import type { NodesKey } from './nodes.js';
 import { STEP_ID, stepIdOf, type StepKey } from './ranges.js';
 import { clockSql } from './workers.js';
@@ -48,6 +48,7 @@ const DISPATCHES = new Columns<Dispatch>({
   missingSince: 'bigint',
 });
 const DISPATCH = DISPATCHES.of('dispatch');
+const GIVEN_ID = lookUp('dispatch.id', 'given.id');
 const TOKENS = new Columns<Pick<Dispatch, 'id' | 'runId'>>({ id: 'bigint', runId: 'uuid' });
 const SIGHTINGS = new Columns<Pick<Dispatch, 'id' | 'startedAt' | 'runningIndex' | 'progress'>>({
   id: 'bigint',
@@ -67,7 +68,7 @@ export function insertDispatches(sql: Transaction, dispatches: Dispatch[]): void
 export function takeDispatches(sql: Sql, tokens: Pick<Dispatch, 'id' | 'runId'>[]): Promise<Dispatch[]> {
   return sql.query(
     `DELETE FROM ${sql.schema}.dispatches dispatch USING ${TOKENS.given} given
-     WHERE (dispatch.id, dispatch.run_id) = (given.id, given.run_id) RETURNING ${DISPATCH}`,
+     WHERE ${GIVEN_ID} AND dispatch.run_id = given.run_id RETURNING ${DISPATCH}`,
     TOKENS.values(tokens),
   );
 }
@@ -96,7 +97,7 @@ export function markRunning(sql: Transaction, sightings: Parameters<typeof SIGHT
   sql.write(
     `UPDATE ${sql.schema}.dispatches dispatch
      SET (started_at, running_index, progress) = (given.started_at, given.running_index, given.progress)
-     FROM ${SIGHTINGS.given} given WHERE dispatch.id = given.id AND ${unlockedSql(sql)}
+     FROM ${SIGHTINGS.given} given WHERE ${GIVEN_ID} AND ${unlockedSql(sql)}
        AND (dispatch.running_index, dispatch.progress) IS DISTINCT FROM (given.running_index, given.progress)`,
     SIGHTINGS.values(sightings),
   );
@@ -107,7 +108,7 @@ export function markRedelivered(sql: Transaction, tokens: Pick<Dispatch, 'id' | 
   sql.write(
     `UPDATE ${sql.schema}.dispatches dispatch SET (redelivered, missing_since) = (true, ${clockSql(sql.schema)})
      FROM ${TOKENS.given} given
-     WHERE (dispatch.id, dispatch.run_id) = (given.id, given.run_id) AND NOT redelivered AND ${unlockedSql(sql)}`,
+     WHERE ${GIVEN_ID} AND dispatch.run_id = given.run_id AND NOT redelivered AND ${unlockedSql(sql)}`,
     TOKENS.values(tokens),
   );
 }
@@ -118,7 +119,7 @@ export async function markMissing(sql: Sql, absences: Pick<Dispatch, 'id' | 'mis
   await sql.query(
     `UPDATE ${sql.schema}.dispatches dispatch
      SET (missing_since, redelivered) = (given.missing_since, redelivered AND given.missing_since IS NOT NULL)
-     FROM ${ABSENCES.given} given WHERE dispatch.id = given.id AND ${unlockedSql(sql)}`,
+     FROM ${ABSENCES.given} given WHERE ${GIVEN_ID} AND ${unlockedSql(sql)}`,
     ABSENCES.values(absences),
   );
 }

@@ -1,8 +1,11 @@
 import { Columns } from '../columns.js';
 import { millis, type Sql, timestamp, type Transaction } from '../sql.js';
-import { deleteOfSteps, type Range, RANGE_FIELDS, STEP_ID, STEP_KEY, type StepKey } from './ranges.js';
+import { deleteOfSteps, ofGivenStep, type Range, RANGE_FIELDS, STEP_ID, STEP_KEY, type StepKey } from './ranges.js';
 
 // As with ranges, writing needs the dispatch lock.
+
+/** The lines of a queue are numbered from 0 to this. */
+export const LAST_LINE = 4;
 
 export interface LaneRow extends StepKey {
   queue: string;
@@ -10,7 +13,7 @@ export interface LaneRow extends StepKey {
   fallbackQueue: string | null;
   priority: number;
   cap: number | null;
-  crowded: boolean;
+  line: number;
 }
 
 /** The earliest that a job of a task is due in a queue. */
@@ -27,7 +30,7 @@ const LANES = new Columns<LaneRow>({
   fallbackQueue: 'text',
   priority: 'int',
   cap: 'int',
-  crowded: 'boolean',
+  line: 'int',
 });
 
 export function deleteLanes(sql: Transaction, steps: StepKey[]): void {
@@ -43,7 +46,7 @@ export function refreshLanes(sql: Transaction, lanes: LaneRow[], now: number): v
        FROM ${LANES.given} given
      ), emptied AS (
        DELETE FROM ${sql.schema}.lanes lane USING given
-       WHERE given.due IS NULL AND (lane.run_id, lane.step) = (given.run_id, given.step)
+       WHERE given.due IS NULL AND ${ofGivenStep('lane')}
      )
      INSERT INTO ${sql.schema}.lanes (${LANES.names}, ready_at)
      SELECT ${LANES.names}, greatest(due, ${timestamp(LANES.nextParameter)}) FROM given WHERE due IS NOT NULL
@@ -94,9 +97,9 @@ export async function readDueLanes(sql: Sql, { queue, tasks, cappedInFlight, now
              ORDER BY ready_at, first LIMIT $5
            ) range
          ) AS ranges
-         FROM (VALUES (false), (true)) AS line (crowded), LATERAL (
+         FROM generate_series(0, ${LAST_LINE}) AS each (line), LATERAL (
            SELECT run_id, step, ready_at FROM ${sql.schema}.lanes
-           WHERE (queue, crowded) = ($1, line.crowded) AND ready_at <= ${timestamp('$4')}
+           WHERE (queue, line) = ($1, each.line) AND ready_at <= ${timestamp('$4')}
              AND array_position($2::text[], task) > 0
              AND (cap IS NULL OR cap > coalesce(($3::jsonb ->> ${STEP_ID})::int, 0))
            ORDER BY priority DESC, ready_at LIMIT $5

@@ -1,6 +1,6 @@
 import type { Span } from '../../workflow/children.js';
 import { Columns } from '../columns.js';
-import { type Sql, type Transaction, timestamp } from '../sql.js';
+import { lookUp, type Sql, type Transaction, timestamp } from '../sql.js';
 
 // Everything here that writes needs the dispatch lock, except on a run that no one else can see yet.
 
@@ -37,6 +37,11 @@ const STEPS = new Columns<StepKey>(STEP_KEY);
 const RANGES = new Columns<StepKey & Range>({ ...STEP_KEY, ...RANGE });
 export const RANGE_FIELDS = new Columns<Range>(RANGE).of('range');
 
+/** SQL that joins the rows of `table` to a batch of steps. */
+export function ofGivenStep(table: string): string {
+  return `${lookUp(`${table}.run_id`, 'given.run_id')} AND ${table}.step = given.step`;
+}
+
 /** Jobs that are due at `dueAt` and have lost no worker. */
 export function rangeOf({ first, count }: Span, dueAt: number, attempts = 0): Range {
   return { first, count, readyAt: dueAt, dueAt, attempts, interruptions: 0 };
@@ -51,7 +56,7 @@ export function deleteRanges(sql: Transaction, ranges: (StepKey & Range)[]): voi
   if (ranges.length === 0) return;
   sql.write(
     `DELETE FROM ${sql.schema}.ranges range USING ${RANGES.given} given
-     WHERE (range.run_id, range.step, range.ready_at, range.first) = (given.run_id, given.step, given.ready_at, given.first)`,
+     WHERE ${ofGivenStep('range')} AND (range.ready_at, range.first) = (given.ready_at, given.first)`,
     RANGES.values(ranges),
   );
 }
@@ -64,7 +69,7 @@ export function deleteOfSteps(sql: Transaction, table: 'lanes' | 'ranges', steps
   if (steps.length === 0) return;
   sql.write(
     `DELETE FROM ${sql.schema}.${table} stored USING ${STEPS.given} given
-     WHERE (stored.run_id, stored.step) = (given.run_id, given.step)`,
+     WHERE ${ofGivenStep('stored')}`,
     STEPS.values(steps),
   );
 }
@@ -76,7 +81,7 @@ export function renewRanges(sql: Transaction, steps: StepKey[], now: number): vo
   sql.write(
     `UPDATE ${sql.schema}.ranges range
      SET (attempts, interruptions, ready_at, due_at) = (0, 0, ${due}, ${due})
-     FROM ${STEPS.given} given WHERE (range.run_id, range.step) = (given.run_id, given.step)`,
+     FROM ${STEPS.given} given WHERE ${ofGivenStep('range')}`,
     [...STEPS.values(steps), now],
   );
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { RUN_STATES, type Run, type RunState } from '../../workflow/state.js';
 import { Columns } from '../columns.js';
 import { recallOrRead } from '../memo.js';
-import { queryOne, type Sql, type Transaction } from '../sql.js';
+import { lookUp, queryOne, type Sql, type Transaction } from '../sql.js';
 
 export interface NewRun extends Run {
   keyHash: string | null;
@@ -95,7 +95,7 @@ export function updateLockedRuns(sql: Transaction, runs: Run[]): void {
     `UPDATE ${sql.schema}.runs run
      SET (state, steps, epoch, cancels, completed_at) =
        (given.state, given.steps, given.epoch, given.cancels, given.completed_at)
-     FROM ${CHANGES.given} given WHERE run.id = given.id`,
+     FROM ${CHANGES.given} given WHERE ${lookUp('run.id', 'given.id')}`,
     CHANGES.values(runs),
   );
 }
