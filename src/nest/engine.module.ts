@@ -8,7 +8,7 @@ import {
 import { DiscoveryModule, ModulesContainer } from '@nestjs/core';
 import { Engine } from '../engine/engine.js';
 import { DATA_SOURCE, engineProvider } from './engine.provider.js';
-import { FlexiqServer } from './flexiq.server.js';
+import { FlexiqServer, serverProvider } from './flexiq.server.js';
 import { FlexiqService } from './flexiq.service.js';
 import { Lifecycle } from './lifecycle.js';
 import { TaskBinder } from './task-binder.js';
@@ -17,7 +17,7 @@ import { TaskBinder } from './task-binder.js';
 @Global()
 @Module({
   imports: [DiscoveryModule],
-  providers: [engineProvider, TaskBinder, Lifecycle, FlexiqService, FlexiqServer],
+  providers: [engineProvider, TaskBinder, Lifecycle, FlexiqService, serverProvider],
   exports: [Engine, Lifecycle, FlexiqService, FlexiqServer],
 })
 export class FlexiqEngineModule implements OnModuleInit, BeforeApplicationShutdown, OnApplicationShutdown {

@@ -1,34 +1,41 @@
 import { Injectable } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { BehaviorSubject, distinctUntilChanged, type Observable } from 'rxjs';
+import { distinctUntilChanged, ReplaySubject, type Observable } from 'rxjs';
 import { Engine } from '../engine/engine.js';
+import { FlexiqService } from './flexiq.service.js';
 import { Lifecycle } from './lifecycle.js';
 
 export type FlexiqServerStatus = 'connected' | 'disconnected';
 
+/** Holds the place of Nest's `Server` until `extendNestServer()`. */
+class ServerStandIn {}
+
 /**
  * The transport strategy that runs the worker and the tracker, for `createMicroservice` and `connectMicroservice`.
- *
- * It has the shape that Nest asks of a strategy without extending `Server`, so that this package loads where
- * `@nestjs/microservices` is not installed.
+ * Take it from the app, as `app.get(FlexiqServer)` or through `inject`. It is a `Server` of `@nestjs/microservices`.
  */
 @Injectable()
-export class FlexiqServer {
+export class FlexiqServer extends ServerStandIn {
   readonly transportId: symbol = Symbol.for('flexiq');
-  private readonly statuses = new BehaviorSubject<FlexiqServerStatus>('disconnected');
-  /** `connected` while the server listens and the broker takes messages. */
-  readonly status: Observable<FlexiqServerStatus> = this.statuses.pipe(distinctUntilChanged());
+  private readonly statuses = new ReplaySubject<FlexiqServerStatus>(1);
   private unwatchBroker?: () => void;
 
   constructor(
     private readonly engine: Engine,
     private readonly lifecycle: Lifecycle,
+    private readonly service: FlexiqService,
     modules: ModulesContainer,
   ) {
-    // Early releases of Nest 11 have no such registry. There the worker starts at bootstrap, just before `listen()`.
+    super();
+    // An app with no microservices may be on a release of Nest 11 that has no such registry.
     modules.getRpcTargetRegistry?.().subscribe((server) => {
       if (server === this) lifecycle.awaitListen();
     });
+  }
+
+  /** Whether the broker takes messages. As with Nest's own transports, it says nothing before `listen()`. */
+  get status(): Observable<FlexiqServerStatus> {
+    return this.statuses.pipe(distinctUntilChanged());
   }
 
   listen(callback: (error?: unknown) => void): void {
@@ -47,6 +54,30 @@ export class FlexiqServer {
     this.statuses.complete();
   }
 
-  /** Nest offers every `@MessagePattern` and `@EventPattern` to every strategy. They belong to the other transports. */
-  addHandler(): void {}
+  /** Calls `callback` whenever the status is, or becomes, `event`. */
+  on(event: FlexiqServerStatus, callback: () => void): void {
+    this.status.subscribe((status) => status === event && callback());
+  }
+
+  unwrap(): FlexiqService {
+    return this.service;
+  }
+}
+
+export const serverProvider = {
+  provide: FlexiqServer,
+  inject: [Engine, Lifecycle, FlexiqService, ModulesContainer],
+  async useFactory(...dependencies: ConstructorParameters<typeof FlexiqServer>): Promise<FlexiqServer> {
+    await extendNestServer();
+    return new FlexiqServer(...dependencies);
+  },
+};
+
+/** `extends Server` would keep this package from loading in an app that has no `@nestjs/microservices`. */
+async function extendNestServer(): Promise<void> {
+  // Its index would load every transport.
+  const loaded = await import('@nestjs/microservices/server/server.js').catch(() => undefined);
+  if (!loaded) return;
+  Object.setPrototypeOf(FlexiqServer, loaded.Server);
+  Object.setPrototypeOf(FlexiqServer.prototype, loaded.Server.prototype);
 }

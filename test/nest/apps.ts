@@ -3,7 +3,8 @@ import { NestFactory } from '@nestjs/core';
 import { Test } from '@nestjs/testing';
 import { FlexiqModule, FlexiqService, type FlexiqOptions } from 'nestjs-flexiq';
 import { useTestEngine } from 'nestjs-flexiq/testing';
-import { dropNamespace, freshNamespace } from '../support/namespace.js';
+import { onServers } from '../support/apps.js';
+import { dropNamespace } from '../support/namespace.js';
 
 export const QUIET = { logger: false, abortOnError: false } as const;
 
@@ -30,11 +31,7 @@ export async function startApp(metadata) {
 
 /** Options for the shared servers, in a namespace that is removed after the test. */
 export function serverOptions() {
-  const options = {
-    namespace: freshNamespace(),
-    broker: { url: process.env.FLEXIQ_TEST_AMQP_URL! },
-    database: { url: process.env.FLEXIQ_TEST_DATABASE_URL! },
-  };
+  const options = onServers();
   closeAfterTest({ close: () => dropNamespace(options.namespace) });
   return options;
 }

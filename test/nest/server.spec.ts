@@ -5,6 +5,7 @@ import {
   Ctx,
   EventPattern,
   Payload,
+  Server,
   Transport,
   type AsyncMicroserviceOptions,
   type RmqContext,
@@ -108,20 +109,34 @@ describeWith('servers')('FlexiqServer', () => {
     expect(app.get(Tasks).events).toEqual(['booted', 'task']);
   });
 
+  it("is one of Nest's servers, with all that instrumentation expects of one", async () => {
+    const app = await createMicroservice(serverOptions());
+    await app.listen();
+    const server: any = app.get(FlexiqServer);
+
+    expect(server).toBeInstanceOf(FlexiqServer);
+    expect(server).toBeInstanceOf(Server);
+    expect([...server.getHandlers().keys()]).toEqual(['order.placed']);
+    expect(app.unwrap()).toBe(app.get(FlexiqService));
+  });
+
   it('has a status that follows the connection', async () => {
     const options = serverOptions();
     const proxy = closeAfterTest(await startProxy(options.broker.url));
     const app = await createMicroservice({ ...options, broker: { url: proxy.url } });
     const statuses: string[] = [];
     app.status.subscribe((status) => statuses.push(status));
+    let connections = 0;
+    app.on('connected', () => connections++);
 
     await app.listen();
     proxy.refuse();
-    await until(() => statuses.length === 3);
+    await until(() => statuses.length === 2);
     proxy.restore();
-    await until(() => statuses.length === 4);
+    await until(() => statuses.length === 3);
     await app.close();
-    expect(statuses).toEqual(['disconnected', 'connected', 'disconnected', 'connected', 'disconnected']);
+    expect(statuses).toEqual(['connected', 'disconnected', 'connected', 'disconnected']);
+    expect(connections).toBe(2);
   });
 });
 
