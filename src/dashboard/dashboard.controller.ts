@@ -7,7 +7,7 @@ import {
   type ExceptionFilter,
   type ExecutionContext,
   Injectable,
-  type Type,
+  type ModuleMetadata,
   UseFilters,
   UseGuards,
   VERSION_NEUTRAL,
@@ -53,19 +53,24 @@ class SendAnswer implements ExceptionFilter<Answered> {
   }
 }
 
-export function dashboardController(path: string, guards: Guard[]): Type {
+export function dashboardRoute(path: string, guards: Guard[]): Pick<ModuleMetadata, 'controllers' | 'providers'> {
   @Controller({ path, version: VERSION_NEUTRAL })
   @UseGuards(...guards, Answer)
   @UseFilters(SendAnswer)
   class FlexiqDashboardController {
-    constructor({ httpAdapter }: HttpAdapterHost) {
-      // Express ignores a trailing slash. Fastify matches one only with a wildcard, which Express would warn of.
-      const paths = httpAdapter?.getType() === 'fastify' && path !== '/' ? ['', '*'] : '';
-      const { prototype } = FlexiqDashboardController;
-      All(paths)(prototype, 'route', Object.getOwnPropertyDescriptor(prototype, 'route')!);
-    }
-
     route(): void {}
   }
-  return FlexiqDashboardController;
+
+  // The controller cannot do this itself: with any request-scoped enhancer, it is not created at boot.
+  function declareRoute({ httpAdapter }: HttpAdapterHost): void {
+    // Express ignores a trailing slash. Fastify matches one only with a wildcard, which Express would warn of.
+    const paths = httpAdapter?.getType() === 'fastify' && path !== '/' ? ['', '*'] : '';
+    const { prototype } = FlexiqDashboardController;
+    All(paths)(prototype, 'route', Object.getOwnPropertyDescriptor(prototype, 'route')!);
+  }
+
+  return {
+    controllers: [FlexiqDashboardController],
+    providers: [{ provide: 'flexiq:dashboard-route', inject: [HttpAdapterHost], useFactory: declareRoute }],
+  };
 }

@@ -1,5 +1,5 @@
 import { Module, type DynamicModule } from '@nestjs/common';
-import { dashboardController } from './dashboard.controller.js';
+import { dashboardRoute } from './dashboard.controller.js';
 import { checkDashboardOptions, type FlexiqDashboardOptions } from './options.js';
 
 /** Serves the dashboard from an app on Express or Fastify. The app must import `FlexiqModule` too. */
@@ -7,6 +7,6 @@ import { checkDashboardOptions, type FlexiqDashboardOptions } from './options.js
 export class FlexiqDashboardModule {
   static forRoot(options: FlexiqDashboardOptions): DynamicModule {
     const { path, guards, imports } = checkDashboardOptions(options);
-    return { module: FlexiqDashboardModule, imports, controllers: [dashboardController(path, guards)] };
+    return { module: FlexiqDashboardModule, imports, ...dashboardRoute(path, guards) };
   }
 }

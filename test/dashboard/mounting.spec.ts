@@ -87,6 +87,12 @@ describeWith('servers', 'chromium')('the dashboard in an app', () => {
       expect(await statuses(change)).toEqual(Array(5).fill(200));
     });
 
+    it('is served behind a request-scoped guard too', async () => {
+      const statusOf = async (headers) => (await fetch(`${origin}/api/scoped?data=runs`, { headers })).status;
+
+      expect([await statusOf({}), await statusOf(admin)]).toEqual([403, 200]);
+    });
+
     it('serves its page under a strict content security policy', async () => {
       const { headers } = await fetch(url, { headers: admin });
 

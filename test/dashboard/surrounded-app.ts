@@ -1,6 +1,6 @@
 // An app with everything that can be put round all its routes, in a process of its own: Jest cannot load Fastify's
 // adapter before Node 24. It sends its origin to its parent, and logs only what goes wrong.
-import { Injectable, Module, VersioningType } from '@nestjs/common';
+import { Injectable, Module, Scope, VersioningType } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
@@ -25,6 +25,9 @@ class AdminGuard {
   }
 }
 
+@Injectable({ scope: Scope.REQUEST })
+class ScopedAdminGuard extends AdminGuard {}
+
 function refuse(): never {
   throw new Error('This must not see the dashboard.');
 }
@@ -33,6 +36,7 @@ const { platform, options } = JSON.parse(process.env.APP!);
 const imports = [
   FlexiqModule.forRoot({ ...options, worker: false, tracker: false }),
   FlexiqDashboardModule.forRoot({ path: '/admin/jobs/', guards: [AdminGuard], imports: [SessionsModule] }),
+  FlexiqDashboardModule.forRoot({ path: 'scoped', guards: [ScopedAdminGuard], imports: [SessionsModule] }),
 ];
 const adapter = platform === 'Fastify' ? new FastifyAdapter() : new ExpressAdapter();
 const app = await NestFactory.create({ module: class AppModule {}, imports }, adapter, { logger: ['error', 'warn'] });
