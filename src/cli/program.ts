@@ -1,4 +1,5 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { validate as isUuid } from 'uuid';
 import { RUN_STATES } from '../workflow/state.js';
 import { EXIT_CODES } from './exit-codes.js';
 import { printable } from './terminal.js';
@@ -37,8 +38,8 @@ export function createProgram(): Command {
     .option('--name <workflow>', 'only runs of this workflow')
     .addOption(new Option('--state <state>', 'only runs in this state').choices(RUN_STATES))
     .option('--key <key>', 'only runs with this idempotency key')
-    .option('--parent <run>', 'the child runs of this run')
-    .option('--before <run>', 'only runs older than this one')
+    .option('--parent <run>', 'the child runs of this run', runId)
+    .option('--before <run>', 'only runs older than this one', runId)
     .option('--limit <count>', 'how many to list', wholeNumber(1, 1_000), 20)
     .addOption(json())
     .action(async (flags) => (await import('./commands/runs.js')).runs(flags));
@@ -87,9 +88,15 @@ export function createProgram(): Command {
         .argParser(wholeNumber(0, 1_000))
         .implies({ sql: true }),
     )
+    .addOption(json().conflicts(['sql', 'from']))
     .action(async (flags) => (await import('./commands/migrate.js')).migrate(flags));
 
   return program;
+}
+
+function runId(text: string): string {
+  if (isUuid(text.trim())) return text;
+  throw new InvalidArgumentError('It must be the whole id of a run.');
 }
 
 function wholeNumber(min: number, max: number): (text: string) => number {

@@ -60,7 +60,7 @@ export function withWriter(work: (client: Client) => Promise<void>): Promise<voi
 
 function withClient(work: (client: Client) => Promise<void>, openBroker: () => Broker | Promise<Broker>) {
   return withDatabase(async (database) => {
-    await checkSchema(database);
+    await checkSchema(database).catch(suspectEnvironment);
     const broker = await openBroker();
     const { limits } = resolveSettings({}, { kind: 'memory' });
     const ledger = new Ledger(database, broker, new RosterCache(() => undefined), limits);
@@ -72,6 +72,12 @@ function withClient(work: (client: Client) => Promise<void>, openBroker: () => B
       await broker.close();
     }
   }, QUERY_TIMEOUT_MS);
+}
+
+/** Migrating is the wrong cure for a mistyped namespace: it would make an empty one. */
+function suspectEnvironment(error: unknown): never {
+  if (!hasCode(error, 'SCHEMA_MISMATCH')) throw error;
+  throw new FlexiqError(error.code, `${error.message} But first check that this is the app's database and namespace.`);
 }
 
 /** One that is never connected refuses every message, so the outbox keeps them for the trackers. */

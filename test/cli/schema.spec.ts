@@ -19,6 +19,8 @@ describe('the command, with no server', () => {
     [{}, ['rnus'], 'Did you mean runs?'],
     [{}, ['runs', '--state', 'broken'], 'Allowed choices are running'],
     [{}, ['runs', '--limit', '1e9'], 'a whole number from 1 to 1000'],
+    [{}, ['runs', '--parent', 'b44689f1'], "'--parent <run>' argument 'b44689f1' is invalid"],
+    [{}, ['migrate', '--from', '999'], 'the last version that this release knows'],
     [{}, ['runs'], 'DATABASE_URL is missing. It must be a URL like "postgres://'],
     [{ DATABASE_URL: 'mysql://me:secret@db' }, ['runs'], 'DATABASE_URL is "mysql://..."'],
     [{ FLEXIQ_NAMESPACE: 'a.b' }, ['migrate', '--sql'], 'FLEXIQ_NAMESPACE is "a.b"'],
@@ -38,11 +40,11 @@ describeWith('servers')('the command and the schema', () => {
 
   it('migrates only when told to, and then only once', async () => {
     const refused = await run(env, 'runs');
-    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('npx flexiq migrate') });
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/npx flexiq migrate.* check that/) });
     expect(await query(url, 'SELECT FROM pg_namespace WHERE nspname = $1', [env.FLEXIQ_NAMESPACE])).toEqual([]);
 
-    expect((await run(env, 'migrate')).stdout).toContain('Applied migration 1');
-    expect((await run(env, 'migrate')).stdout).toMatch(/^The schema .* is up to date/);
+    expect((await run(env, 'migrate')).stdout).toMatch(/^Applied migration 1 .*\nThe schema .* is up to date/);
+    expect(JSON.parse((await run(env, 'migrate', '--json')).stdout)).toEqual({ version: 1, applied: [] });
   });
 
   it('prints SQL that makes the same schema, without a database', async () => {

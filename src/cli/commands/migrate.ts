@@ -1,12 +1,16 @@
 import { migrate as applyMigrations, migrationScript, SCHEMA_VERSION } from '../../store/migrations/migrate.js';
 import { readNamespace } from '../environment.js';
-import { print } from '../terminal.js';
+import { print, printJson } from '../terminal.js';
 
-export async function migrate({ sql, from }: { sql?: boolean; from?: number }): Promise<void> {
+export async function migrate({ sql, from, json }: { sql?: boolean; from?: number; json?: boolean }): Promise<void> {
+  if (from && from > SCHEMA_VERSION) {
+    throw new Error(`--from is ${from}, but the last version that this release knows is ${SCHEMA_VERSION}.`);
+  }
   if (sql) return print([migrationScript(readNamespace(), from)]);
   const { withDatabase } = await import('../session.js');
   await withDatabase(async (database) => {
-    const applied = await applyMigrations(database);
+    const applied = (await applyMigrations(database)).map(({ version, name }) => ({ version, name }));
+    if (json) return printJson({ version: SCHEMA_VERSION, applied });
     print([
       ...applied.map(({ version, name }) => `Applied migration ${version} (${name}).`),
       `The schema ${database.schema} is up to date, at version ${SCHEMA_VERSION}.`,
