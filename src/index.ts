@@ -11,8 +11,10 @@ export type { EnqueueOptions } from './client/enqueue.js';
 export type { WorkflowHandle } from './client/handle.js';
 export type { ListOptions, NodesOptions, SubmitOptions, WaitOptions } from './client/options.js';
 export type { FanInOptions, FanOutOptions, StepOptions } from './client/step-options.js';
-export type { FlexiqTasks, TaskHandler, TaskName } from './client/task-types.js';
+export type { FlexiqTasks, TaskArgs, TaskHandler, TaskName, TaskResult } from './client/task-types.js';
 export type { RunStatus, WorkflowNode, WorkflowRun } from './client/views.js';
+// A typed builder's type is made of these, and an app that emits declarations must be able to name it.
+export type { Declared as DeclaredStep, FanOutInput } from './client/wiring-types.js';
 export type { Workflows } from './client/workflows.js';
 export type { FlexiqOptions, QueueOptions, WorkerOptions } from './engine/options.js';
 export { FlexiqModule, type FlexiqAsyncOptions, type FlexiqOptionsFactory } from './nest/flexiq.module.js';

@@ -8,8 +8,13 @@ const jest = {
 };
 
 const shared = ['reflect-metadata@0.2', 'rxjs@7', '@types/node@20'];
-const nest = (major) => ['common', 'core', 'typeorm'].map((name) => `@nestjs/${name}@${major}`);
-const testTools = (major) => [`@nestjs/testing@${major}`, 'jest@30', 'ts-jest@29', '@types/jest@30'];
+const nest = (major, names = ['common', 'core', 'typeorm']) => names.map((name) => `@nestjs/${name}@${major}`);
+const testTools = (major) => [
+  ...nest(major, ['testing', 'microservices', 'platform-express']),
+  'jest@30',
+  'ts-jest@29',
+  '@types/jest@30',
+];
 
 export const APPS = [
   {

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { scratchDirectory } from '../support/scratch.js';
@@ -88,13 +88,14 @@ describe.each(APPS)('the package in $name', ({ source, manifest, dependencies, t
   it(
     "passes a user's Jest test, with its types and no open handle",
     async () => {
+      rmSync(join(app, 'src'), { recursive: true });
       cpSync(join(ROOT, 'test/package/users-test.ts'), join(app, 'src/words.spec.ts'));
       await install(app, testTools);
 
       await tsc('--noEmit', '--types', 'node,jest', ...resolution);
       const output = await run(app, 'npm', 'test', '--', '--detectOpenHandles', '--no-colors');
 
-      expect(output).toMatch(/Tests: +2 passed, 2 total/);
+      expect(output).toMatch(/Tests: +4 passed, 4 total/);
       expect(output).not.toMatch(/open handle|did not exit/);
     },
     TIMEOUT_MS,

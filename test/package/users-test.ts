@@ -1,7 +1,10 @@
 // A test as a user would write it. The package test copies it into apps that have installed the package.
-import { Injectable, Module } from '@nestjs/common';
+import { Injectable, Module, type INestApplication } from '@nestjs/common';
+import { Server } from '@nestjs/microservices';
 import { Test } from '@nestjs/testing';
-import { currentJob, FlexiqModule, FlexiqService, Task } from 'nestjs-flexiq';
+import { currentJob, FlexiqModule, FlexiqServer, FlexiqService, Task } from 'nestjs-flexiq';
+import { FlexiqDashboardModule } from 'nestjs-flexiq/dashboard';
+import { FlexiqHealthIndicator } from 'nestjs-flexiq/health';
 import { runAsJob, useTestEngine } from 'nestjs-flexiq/testing';
 
 @Injectable()
@@ -17,29 +20,56 @@ class WordTasks {
   }
 }
 
+declare module 'nestjs-flexiq' {
+  interface FlexiqTasks {
+    measure: WordTasks['measure'];
+    join: WordTasks['join'];
+  }
+}
+
+// Nest's tsconfig emits declarations, so the package must export every type that this one is inferred from.
+export function defineWords(queue: FlexiqService) {
+  return queue.workflows
+    .define('words')
+    .fanOut('measure', { task: 'measure' })
+    .fanIn('join', { after: 'measure', task: 'join' });
+}
+
 @Module({
   imports: [
     FlexiqModule.forRoot({ broker: { url: process.env.AMQP_URL }, database: { url: process.env.DATABASE_URL } }),
+    FlexiqDashboardModule.forRoot({ guards: [{ canActivate: () => true }] }),
   ],
-  providers: [WordTasks],
+  providers: [WordTasks, FlexiqHealthIndicator],
 })
 class AppModule {}
 
-it('runs a workflow without servers', async () => {
-  const app = await useTestEngine(Test.createTestingModule({ imports: [AppModule] })).compile();
-  await app.init();
-  try {
-    const handle = await app
-      .get(FlexiqService)
-      .workflows.define('words')
-      .fanOut('measure', { task: 'measure' })
-      .fanIn('join', { after: 'measure', task: 'join' })
-      .submit({ input: ['a', 'bcd'] });
+let app: INestApplication;
 
-    expect(await handle.wait()).toMatchObject({ state: 'completed', result: '0:1 1:3' });
-  } finally {
-    await app.close();
-  }
+beforeAll(async () => {
+  app = (await useTestEngine(Test.createTestingModule({ imports: [AppModule] })).compile()).createNestApplication();
+  app.connectMicroservice({ strategy: app.get(FlexiqServer) });
+  await app.startAllMicroservices();
+  await app.listen(0, '127.0.0.1');
+}, 120_000);
+
+afterAll(() => app.close(), 120_000);
+
+it('runs a workflow without servers', async () => {
+  const handle = await defineWords(app.get(FlexiqService)).submit({ input: ['a', 'bcd'] });
+
+  expect(await handle.wait()).toMatchObject({ state: 'completed', result: '0:1 1:3' });
+}, 120_000);
+
+it("runs it on one of Nest's servers", () => {
+  expect(app.get(FlexiqServer)).toBeInstanceOf(Server);
+  expect(app.get(FlexiqHealthIndicator).liveness()).toMatchObject({ flexiq: { status: 'up', phase: 'running' } });
+});
+
+it("serves the dashboard's script from the package", async () => {
+  const response = await fetch(`${await app.getUrl()}/flexiq?asset=script`);
+
+  expect(await response.text()).toContain('Retry run');
 }, 120_000);
 
 it('calls a handler directly', () => {
