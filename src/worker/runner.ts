@@ -1,4 +1,4 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
+import { AsyncResource } from 'node:async_hooks';
 import { FlexiqError } from '../base/errors.js';
 import type { Telemetry } from '../base/telemetry.js';
 import { succeedsWithin } from '../base/within.js';
@@ -15,8 +15,11 @@ import { Quarantine } from './quarantine.js';
 import type { Reporter } from './reporter.js';
 import type { TaskRegistry } from './task-registry.js';
 
-/** A job must not inherit the request of whichever submit set it going, as it can when all is in one process. */
-const inNoContext = AsyncLocalStorage.snapshot();
+/**
+ * A job must not inherit the request of whichever submit set it going, as it can when all is in one process.
+ * The resource is destroyed at once, or Jest would report it as an open handle.
+ */
+const noContext = new AsyncResource('flexiq').emitDestroy();
 
 export interface RunnerParts {
   tasks: TaskRegistry;
@@ -83,7 +86,7 @@ export class Runner implements IntakeHost {
       pulse.soon(limited ? 0 : undefined);
       // If a suspect kills this process, the tracker must know that it had started.
       const announce = interruptions >= SUSPECT ? () => pulse.beat().catch(() => pack.close()) : undefined;
-      return inNoContext(() => pack.run(handler, resolveOptions(options, own), announce));
+      return noContext.runInAsyncScope(() => pack.run(handler, resolveOptions(options, own), announce));
     });
     this.active.set(pack, running);
     await running;
