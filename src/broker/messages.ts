@@ -88,7 +88,7 @@ export interface Report {
   nudge?: string[];
 }
 
-/** It names an epoch, so that it does not hit the jobs of a later retry. */
+/** The epoch spares jobs that a retry has sent since. */
 export interface Cancellation {
   runId: string;
   step: number;

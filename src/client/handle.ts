@@ -27,7 +27,7 @@ export class WorkflowHandle<TResult = unknown> {
     return statusOf(await this.#client.readRun(this.runId));
   }
 
-  /** The steps in declared order, each fan-out followed by its children. Give a `limit` for a wide run. */
+  /** Steps as they were declared, with children after their fan-out. Give a `limit` for a wide run. */
   async nodes(options?: NodesOptions): Promise<WorkflowNode[]> {
     const checked = checkNodesOptions(options);
     return this.#client.inspect(this.runId, (nodes) => nodes.read(checked));
@@ -49,7 +49,7 @@ export class WorkflowHandle<TResult = unknown> {
     return readNodeArguments(this.#client.database, await this.#client.readRun(this.runId), nodeName);
   }
 
-  /** Cancels what has not ended, child runs too, apart from `always` steps. A second call cancels those. */
+  /** Stops the run and its child runs. `always` steps still run, unless it is called again. */
   cancel(): Promise<void> {
     return this.#client.change(this.runId, cancelRun);
   }

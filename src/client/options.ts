@@ -8,7 +8,7 @@ import { NODE_STATUSES, RUN_STATES, type NodeStatus, type Progress, type RunStat
 export interface SubmitOptions<TInput = unknown, TKey = string | number> {
   /** What the steps with no `after` get. */
   input?: TInput;
-  /** Submits of one workflow name with one key share one run, whatever its state, while it is stored. */
+  /** If a stored run of this workflow has the key already, ended or not, that run is returned instead. */
   idempotencyKey?: TKey;
   /** A transaction on the same database: the run exists only if it commits. */
   manager?: EntityManager;

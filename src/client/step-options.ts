@@ -26,13 +26,13 @@ export interface FanOutOptions<
 > extends StepOptions<TAfter, TCondition, TArgs> {
   /** Runs once for each item. */
   task?: TTask;
-  /** In place of `task`: each item is the input of a child run of this builder. */
+  /** Runs this workflow for every item, with the item as its input. Excludes `task`. */
   workflow?: TWorkflow;
   /** The ancestor whose result is the array of items. Default: the sole predecessor, or else the run's input. */
   itemsFrom?: TItemsFrom;
   /** At most this many children at once, across all replicas. */
   concurrency?: number;
-  /** Each child gets an array of up to this many items, and returns as many results, or nothing. */
+  /** Items for each child, as an array. It returns a result for each of them, or nothing. */
   batchSize?: TBatchSize;
   /** How many items may fail: a count, or a share such as `'5%'`. The results are then `PromiseSettledResult`s. */
   toleratedFailures?: TTolerance;

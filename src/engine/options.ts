@@ -13,14 +13,14 @@ type OrString<T> = T extends number | boolean ? T | string : T;
 export interface QueueOptions {
   /** Jobs that this process runs at once. Default: 10. */
   concurrency?: number | string;
-  /** At most `max` starts in `perMs`, retries included, across all replicas. The strictest live one wins. */
+  /** All replicas together start at most `max` attempts in any `perMs`. If they disagree, the lowest rate holds. */
   rateLimit?: { max: number | string; perMs: number | string };
 }
 
 export interface WorkerOptions {
-  /** The queues to serve. Default: `default` and every queue that this process's tasks name. */
+  /** The queues to serve. Default: those that its tasks ask for, and `default`. */
   queues?: Record<string, QueueOptions>;
-  /** How long running jobs get to finish. The rest are aborted and handed back. Default: 25 seconds. */
+  /** At shutdown, jobs still running after this are aborted and go back to the queue. Default: 25 seconds. */
   shutdownGraceMs?: number | string;
 }
 
@@ -31,7 +31,7 @@ export interface FlexiqOptions {
   database?: FromConfig<DatabaseSettings>;
   /** One process and no servers, with state in `directory` (default: `.flexiq`). Used when no servers are given. */
   embedded?: { directory?: string };
-  /** The PostgreSQL schema, and the prefix of every exchange and queue. Default: `'flexiq'`. */
+  /** Names the schema in PostgreSQL, and starts every name in RabbitMQ. Default: `'flexiq'`. */
   namespace?: string;
   /** `false`: this process runs no tasks. */
   worker?: WorkerOptions | boolean | string;
@@ -43,7 +43,7 @@ export interface FlexiqOptions {
   tasks?: Record<string, FromConfig<Omit<TaskOptions, 'backoff'>> & { backoff?: FromConfig<TaskOptions['backoff']> }>;
   /** Nest interceptors around every task. */
   interceptors?: Settings['interceptors'];
-  /** How long a worker may be silent before its jobs go to another. Default: 30 seconds. */
+  /** A worker that is silent for longer loses its jobs. Default: 30 seconds. */
   leaseMs?: number | string;
   /** `'check'`: refuse to start on an outdated schema, rather than migrate it. Default: `'run'`. */
   migrations?: 'run' | 'check';

@@ -14,7 +14,7 @@ export interface Settings {
   worker:
     | false
     | {
-        /** Absent: `default` and every queue that this process's tasks name. */
+        /** Absent: those that its tasks ask for, and `default`. */
         queues?: Record<string, QueueSettings>;
         shutdownGraceMs: number;
       };

@@ -79,7 +79,7 @@ const REFUSED = {
   ),
 };
 
-export const databaseOptions = v.lazy((input) =>
+const databaseOptions = v.lazy((input) =>
   optionsOf(
     {
       ...connectionEntries,

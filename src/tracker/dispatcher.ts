@@ -11,8 +11,8 @@ import type { Outgoing } from './job-messages.js';
 const HORIZON_MS = 5_000;
 
 /**
- * The backlog stays in PostgreSQL, and only a window of it is ever in the broker. So this one place gives priorities,
- * fairness, caps, rate limits and delays, and a cancellation has little to chase.
+ * Feeds the broker just enough to keep the workers busy. Since a job is chosen only shortly before it runs, the choice
+ * can honour priorities, caps and rate limits, and a cancellation has little to chase.
  */
 export class Dispatcher {
   readonly estimates = new Estimates();

@@ -8,7 +8,7 @@ import { pulseMs, type WorkerProfile } from '../workflow/profile.js';
 import type { Pack } from './pack.js';
 
 /** How soon a start or some progress is passed on. Jobs that are over by then are only ever heard of as outcomes. */
-export const NEWS_MS = 200;
+const NEWS_MS = 200;
 
 /** A worker's heartbeats: what it offers, and which messages it holds. They renew its lease on those. */
 export class Pulse {
