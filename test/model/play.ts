@@ -15,7 +15,7 @@ export async function play(scenario, { workflows, runId, fix, deep = true, persi
   const seen: any[] = [];
 
   async function verifyEnd(expected) {
-    seen.push(await persist(() => observe(workflows, runId, deep)));
+    seen.push(await persist(() => observe(workflows, runId, deep, persist)));
     verifyRun(seen.at(-1), expected, history);
   }
 

@@ -72,7 +72,9 @@ export async function soak(cluster, { runs, faults, minutes, seed }, problems) {
 
 /** Hands runs to retention, which a tracker looks after every minute and when it starts. */
 function expire({ postgres, namespace }, runIds) {
-  const sql = `UPDATE "${namespace}".runs SET completed_at = completed_at - $2 * interval '1 ms' WHERE id = ANY($1)`;
+  // In id order, as trackers lock them: a late report can still be on its way to any of these.
+  const sql = `UPDATE "${namespace}".runs SET completed_at = completed_at - $2 * interval '1 ms'
+    WHERE id = ANY(ARRAY(SELECT id FROM "${namespace}".runs WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE))`;
   return persist(() => postgres.query(sql, [runIds, RETENTION_MS]), isDriverOutage);
 }
 
