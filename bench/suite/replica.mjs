@@ -1,9 +1,12 @@
 // A replica in a process of its own, which answers the calls of a Deployment: node replica.mjs OPTIONS_AS_JSON
+import { createRequire } from 'node:module';
 import { existsSync, readFileSync } from 'node:fs';
-import pg from 'pg';
 import { createApp } from './app.mjs';
 import { takeStarts } from './tasks.mjs';
 import { now } from './timing.mjs';
+
+// The library's copy: the peers have one of their own, nearer to this file.
+const pg = createRequire(new URL('../../package.json', import.meta.url))('pg');
 
 let statements = 0;
 let pendingWaits = 0;
