@@ -13,6 +13,7 @@ const CONSUMER_TAG = 'flexiq';
 /** Consumes one quorum queue on one channel, and ends with that channel. */
 export class ConsumerChannel {
   private unacknowledged = 0;
+  private quiet = false;
   /** Present while the consumer is being cancelled. */
   private heldAcks?: ConsumeMessage[];
   private cancelled?: Promise<void>;
@@ -31,6 +32,19 @@ export class ConsumerChannel {
   async start(priority?: number): Promise<void> {
     await this.channel.prefetch(this.prefetch);
     if (!this.cancelled) await this.channel.consume(this.queue, () => {}, { consumerTag: CONSUMER_TAG, priority });
+  }
+
+  /**
+   * Whether the server seems to have dropped this consumer without a word, as it may when its queue is deleted and at
+   * once declared again: nothing has come since the last call, and the queue has no consumer, or messages for this one.
+   */
+  async seemsForgotten(): Promise<boolean> {
+    const quiet = this.quiet;
+    this.quiet = true;
+    if (!quiet || this.cancelled) return false;
+    const { consumerCount, messageCount } = await this.channel.checkQueue(this.queue);
+    const isOwed = messageCount > 0 && this.unacknowledged < this.prefetch;
+    return this.quiet && !this.cancelled && (consumerCount === 0 || isOwed);
   }
 
   cancel(): Promise<void> {
@@ -61,6 +75,7 @@ export class ConsumerChannel {
   }
 
   private deliver(message: ConsumeMessage): void {
+    this.quiet = false;
     this.unacknowledged++;
     let acknowledged = false;
     this.onDelivery({

@@ -1,9 +1,14 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Channel, ChannelModel } from 'amqplib';
 import type { Address, ConsumeOptions, Consumer } from '../broker.js';
 import type { Connection } from './connection.js';
 import { ConsumerChannel } from './consumer-channel.js';
 import { KeptChannel } from './kept-channel.js';
 import type { Topology } from './topology.js';
+
+const WATCH_MS = 3_000;
+/** One look can fall between a message's arrival and its delivery. */
+const DOUBTS = 2;
 
 export class RabbitConsumer extends KeptChannel implements Consumer {
   private consuming?: ConsumerChannel;
@@ -37,6 +42,17 @@ export class RabbitConsumer extends KeptChannel implements Consumer {
       if (!this.signal.aborted) this.options.onDelivery(delivery);
     });
     await this.consuming.start(this.options.priority);
+    this.watch(channel, this.consuming).catch(() => {});
+  }
+
+  /** The poll behind the server's notice of a cancelled consumer. It ends with the channel, or has it replaced. */
+  private async watch(channel: Channel, consuming: ConsumerChannel): Promise<void> {
+    const closed = new AbortController();
+    channel.once('close', () => closed.abort());
+    for (let doubts = 0; doubts < DOUBTS; doubts = (await consuming.seemsForgotten()) ? doubts + 1 : 0) {
+      await sleep(WATCH_MS, undefined, { signal: closed.signal, ref: false });
+    }
+    await channel.close();
   }
 
   protected override async flush(): Promise<void> {

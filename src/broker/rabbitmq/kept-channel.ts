@@ -92,7 +92,7 @@ export abstract class KeptChannel<C extends Channel = Channel> implements Subscr
       return await ended;
     } finally {
       if (this.channel === channel) this.setChannel(undefined);
-      await channel.close().catch(() => {});
+      await succeedsWithin(FAREWELL_MS, channel.close());
     }
   }
 

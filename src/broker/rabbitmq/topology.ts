@@ -1,6 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Channel } from 'amqplib';
+import { succeedsWithin } from '../../base/within.js';
 import type { Address, Topic } from '../broker.js';
+
+const DECLARE_MS = 15_000;
 
 /** The exchanges and queues of one namespace. Every name has its prefix, so permissions can be granted by it. */
 export class Topology {
@@ -32,9 +35,13 @@ export class Topology {
    * closes the channel, and no delivery limit means the same on every version, so the type is the only one.
    */
   async declareQueue(channel: Channel, address: Address): Promise<number> {
-    const declare = () => channel.assertQueue(this.queueOf(address), { arguments: { 'x-queue-type': 'quorum' } });
-    const declaration = this.declarations.get(address)?.then(declare, declare) ?? declare();
+    const queue = this.queueOf(address);
+    const earlier = this.declarations.get(address);
+    const turn = earlier ? succeedsWithin(DECLARE_MS / 5, earlier) : Promise.resolve();
+    const declaration = turn.then(() => channel.assertQueue(queue, { arguments: { 'x-queue-type': 'quorum' } }));
     this.declarations.set(address, declaration);
+    const answered = await succeedsWithin(DECLARE_MS, Promise.allSettled([declaration]));
+    if (!answered) throw new Error(`declaring "${queue}" got no answer`);
     return (await declaration).messageCount;
   }
 
