@@ -33,12 +33,7 @@ export async function applyPackReports(changes: Changes, reports: PackReport[]):
     if (!dispatch.limited || report.times.length === 0) continue;
     // Unless it is still in flight, the job after the last outcome counts too: a shutdown may have cut it short.
     const count = Math.min(reached + Number(!report.running), endOf(dispatch)) - dispatch.first;
-    // A heartbeat's word on a lone job is as safe as the report's, and may have been less delayed.
-    const startedAt = Math.min(
-      latestStart(transaction.now(), report),
-      (dispatch.count === 1 && dispatch.startedAt) || Infinity,
-    );
-    if (count > 0) starts.push(startOf({ ...dispatch, count }, startedAt));
+    if (count > 0) starts.push(startOf({ ...dispatch, count }, latestStart(transaction.now(), report)));
   }
   insertDispatches(transaction, [...inFlight.values()]);
   insertStarts(transaction, starts);
