@@ -52,7 +52,8 @@ export const besideCapped = {
   title: 'a three-child run beside a capped fan-out with a million waiting children',
   async *measure({ deploy, size }) {
     const [alone, beside] = [await warmedUp(await deploy().local()), await warmedUp(await deploy().local())];
-    const capped = defineFanOut(beside, { each: { concurrency: 2 } });
+    // A task of its own, or the small run's children would be sent one by one for being thought slow.
+    const capped = defineFanOut(beside, { each: { task: 'timed', concurrency: 2 } });
     const backlog = await submitUnderWay(capped, { width: size(1_000_000, 5_000), waitMs: 100 });
     const latencyOn = (queue) => () => medianTime(size(50, 5), () => runChecked(defineFanOut(queue), { width: 3 }));
     const [base, ms] = await takingTurns(3, [latencyOn(alone), latencyOn(beside)]);
