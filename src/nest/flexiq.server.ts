@@ -7,16 +7,22 @@ import { Lifecycle } from './lifecycle.js';
 
 export type FlexiqServerStatus = 'connected' | 'disconnected';
 
+type Events = Record<FlexiqServerStatus, () => void>;
+
+// Only in this form does the directive reach the declarations, where an app may lack the optional peer.
+/** @ts-ignore */
+type NestServer = import('@nestjs/microservices').Server<Events, FlexiqServerStatus>;
+
 /** Holds the place of Nest's `Server` until `extendNestServer()`. */
-class ServerStandIn {}
+const ServerStandIn = class {} as unknown as abstract new () => NestServer;
 
 /**
  * The transport strategy that runs the worker and the tracker, for `createMicroservice` and `connectMicroservice`.
- * Take it from the app, as `app.get(FlexiqServer)` or through `inject`. It is a `Server` of `@nestjs/microservices`.
+ * Take it from the app, as `app.get(FlexiqServer)` or through `inject`.
  */
 @Injectable()
 export class FlexiqServer extends ServerStandIn {
-  readonly transportId: symbol = Symbol.for('flexiq');
+  override readonly transportId: symbol = Symbol.for('flexiq');
   private readonly statuses = new ReplaySubject<FlexiqServerStatus>(1);
   private unwatchBroker?: () => void;
 
@@ -34,7 +40,7 @@ export class FlexiqServer extends ServerStandIn {
   }
 
   /** Whether the broker takes messages. As with Nest's own transports, it says nothing before `listen()`. */
-  get status(): Observable<FlexiqServerStatus> {
+  override get status(): Observable<FlexiqServerStatus> {
     return this.statuses.pipe(distinctUntilChanged());
   }
 
@@ -59,8 +65,8 @@ export class FlexiqServer extends ServerStandIn {
     this.status.subscribe((status) => status === event && callback());
   }
 
-  unwrap(): FlexiqService {
-    return this.service;
+  unwrap<T = FlexiqService>(): T {
+    return this.service as T;
   }
 }
 

@@ -112,7 +112,7 @@ describeWith('servers')('FlexiqServer', () => {
   it("is one of Nest's servers, with all that instrumentation expects of one", async () => {
     const app = await createMicroservice(serverOptions());
     await app.listen();
-    const server: any = app.get(FlexiqServer);
+    const server: Server = app.get(FlexiqServer);
 
     expect(server).toBeInstanceOf(FlexiqServer);
     expect(server).toBeInstanceOf(Server);

@@ -62,7 +62,9 @@ it('runs a workflow without servers', async () => {
 }, 120_000);
 
 it("runs it on one of Nest's servers", () => {
-  expect(app.get(FlexiqServer)).toBeInstanceOf(Server);
+  const server: Server = app.get(FlexiqServer);
+
+  expect(server).toBeInstanceOf(Server);
   expect(app.get(FlexiqHealthIndicator).liveness()).toMatchObject({ flexiq: { status: 'up', phase: 'running' } });
 });
 
