@@ -11,12 +11,8 @@ export async function checkGuards(guards: CanActivate[], context: ExecutionConte
     const refusal = `${guard.constructor.name} refused the job`;
     let allowed: unknown;
     try {
-      allowed = await lastValueFrom(
-        observe(() => guard.canActivate(context)),
-        {
-          defaultValue: false,
-        },
-      );
+      const verdicts = observe(() => guard.canActivate(context));
+      allowed = await lastValueFrom(verdicts, { defaultValue: false });
     } catch (error) {
       throw isRefusal(error) ? new NonRetryableError(`${refusal}: ${reasonOf(error)}`, { cause: error }) : error;
     }

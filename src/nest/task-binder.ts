@@ -14,7 +14,6 @@ import {
 } from '@nestjs/common/constants.js';
 import { ContextIdFactory, DiscoveryService, ModuleRef, type ContextId } from '@nestjs/core';
 import { REQUEST_CONTEXT_ID } from '@nestjs/core/router/request/request-constants.js';
-import { FlexiqError } from '../base/errors.js';
 import { Engine } from '../engine/engine.js';
 import type { Settings } from '../engine/settings.js';
 import { currentJob } from '../worker/current-job.js';
@@ -23,7 +22,7 @@ import type { TaskOptions } from '../workflow/plan.js';
 import { applyPipes, checkGuards, intercept } from './enhancers.js';
 import { TaskExecutionContext } from './execution-context.js';
 import { Instances, isSingleton, type Resolver } from './instances.js';
-import { describeTask, discoverTasks, type DecoratedTask } from './task-discovery.js';
+import { discoverTasks, twoHandlers, type DecoratedTask } from './task-discovery.js';
 import { SETTINGS } from './tokens.js';
 
 type Methods = Record<string | symbol, Handler>;
@@ -70,11 +69,7 @@ export class TaskBinder {
 
   private refuseIfDecorated(name: string): void {
     const task = this.decorated.get(name);
-    if (!task) return;
-    throw new FlexiqError(
-      'INVALID_TASK',
-      `The task "${name}" has two handlers: ${describeTask(task)} and a queue.task() call. Give each its own name.`,
-    );
+    if (task) throw twoHandlers(task);
   }
 
   private functionHandler(fn: Handler): Handler {

@@ -1,6 +1,7 @@
 import type { Type } from '@nestjs/common';
 import type { DiscoveryService } from '@nestjs/core';
 import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
+import { quote } from '../base/check.js';
 import { FlexiqError } from '../base/errors.js';
 import { isSingleton } from './instances.js';
 import { declarationsOf, type TaskDeclaration } from './task.decorator.js';
@@ -18,19 +19,23 @@ export function discoverTasks(discovery: DiscoveryService): Map<string, Decorate
     const first = tasks.get(task.name);
     if (!first) tasks.set(task.name, task);
     else if (first.method !== task.method || first.provider.instance !== task.provider.instance) {
-      throw new FlexiqError(
-        'INVALID_TASK',
-        `The task "${task.name}" has two handlers: ${describeTask(first)} and ${describeTask(task)}. ` +
-          (first.type === task.type && first.method === task.method
-            ? `Provide ${task.type.name} once, and export it to the modules that need it.`
-            : 'Give each its own name.'),
-      );
+      throw twoHandlers(first, task);
     }
   }
   return tasks;
 }
 
-export function describeTask({ type, method, provider }: DecoratedTask): string {
+/** @param second Absent when it is a function given to `queue.task()`. */
+export function twoHandlers(first: DecoratedTask, second?: DecoratedTask): FlexiqError {
+  const handlers = `${describeTask(first)} and ${second ? describeTask(second) : 'a queue.task() call'}`;
+  const providedTwice = first.type === second?.type && first.method === second.method;
+  const fix = providedTwice
+    ? `Provide ${first.type.name} once, and export it to the modules that need it.`
+    : 'Give each its own name.';
+  return new FlexiqError('INVALID_TASK', `The task ${quote(first.name)} has two handlers: ${handlers}. ${fix}`);
+}
+
+function describeTask({ type, method, provider }: DecoratedTask): string {
   return `${type.name}.${String(method)}() in ${provider.host?.name}`;
 }
 
