@@ -1,10 +1,10 @@
 import * as v from 'valibot';
 import { checkValue, type Rule } from '../base/check.js';
-import { namespaceName } from '../engine/options.js';
+import { DEFAULT_NAMESPACE, namespaceName } from '../engine/options.js';
 import { brokerUrl, databaseUrl } from '../engine/storage-options.js';
 
 export function readNamespace(): string {
-  return read('FLEXIQ_NAMESPACE', v.optional(namespaceName, 'flexiq'));
+  return read('FLEXIQ_NAMESPACE', v.optional(namespaceName, DEFAULT_NAMESPACE));
 }
 
 export function readDatabaseUrl(): string {

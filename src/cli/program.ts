@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { validate as isUuid } from 'uuid';
 import { RUN_STATES } from '../workflow/state.js';
@@ -8,7 +9,7 @@ const ENVIRONMENT = `
 Environment:
   DATABASE_URL      the app's PostgreSQL: postgres://user:password@host:5432/database
   FLEXIQ_NAMESPACE  the app's "namespace" option (default: flexiq)
-  AMQP_URL          the app's RabbitMQ; optional, it makes cancel and retry take effect at once`;
+  AMQP_URL          the app's RabbitMQ; optional, it lets workers hear of a cancel at once`;
 
 const EXAMPLES = `
 Examples:
@@ -23,8 +24,10 @@ Exit code:
 
 /** Each command is loaded when it is called, so that none waits for what only another needs. */
 export function createProgram(): Command {
+  const { version } = createRequire(import.meta.url)('nestjs-flexiq/package.json') as { version: string };
   const program = new Command('flexiq')
     .description('Inspect and steer the runs of nestjs-flexiq.')
+    .version(version)
     .configureOutput({ outputError: (text, write) => write(text.split('\n').map(printable).join('\n')) })
     .showHelpAfterError('Add --help for usage.')
     .addHelpText('after', EXAMPLES)

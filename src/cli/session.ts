@@ -5,7 +5,8 @@ import { succeedsWithin } from '../base/within.js';
 import type { Broker } from '../broker/broker.js';
 import { InProcessBroker } from '../broker/in-process.js';
 import { Client } from '../client/client.js';
-import { resolveSettings } from '../engine/options.js';
+import { DEFAULT_LIMITS } from '../engine/options.js';
+import { postgresLabel } from '../engine/postgres-label.js';
 import { Ledger } from '../runs/ledger.js';
 import { RosterCache } from '../runs/roster.js';
 import { POOL_OPTIONS } from '../store/connection.js';
@@ -23,8 +24,7 @@ export async function withDatabase(work: (database: Database) => Promise<void>, 
   // Commands report what goes wrong in their own words.
   Logger.overrideLogger(false);
   const [namespace, connectionString] = [readNamespace(), readDatabaseUrl()];
-  const { host, port } = new pg.Client({ connectionString });
-  const label = `PostgreSQL at ${host}:${port}`;
+  const label = postgresLabel({ url: connectionString });
   const pool = new pg.Pool({
     connectionString,
     application_name: 'flexiq command',
@@ -62,8 +62,7 @@ function withClient(work: (client: Client) => Promise<void>, openBroker: () => B
   return withDatabase(async (database) => {
     await checkSchema(database).catch(suspectEnvironment);
     const broker = await openBroker();
-    const { limits } = resolveSettings({}, { kind: 'memory' });
-    const ledger = new Ledger(database, broker, new RosterCache(() => undefined), limits);
+    const ledger = new Ledger(database, broker, new RosterCache(() => undefined), DEFAULT_LIMITS);
     ledger.outbox.open();
     try {
       await work(new Client(ledger));
@@ -80,7 +79,7 @@ function suspectEnvironment(error: unknown): never {
   throw new FlexiqError(error.code, `${error.message} But first check that this is the app's database and namespace.`);
 }
 
-/** One that is never connected refuses every message, so the outbox keeps them for the trackers. */
+/** A broker that is never connected refuses every message, so the outbox keeps them for the trackers. */
 function withoutBroker(): Broker {
   return new InProcessBroker();
 }

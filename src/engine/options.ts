@@ -53,6 +53,7 @@ export interface FlexiqOptions {
   limits?: FromConfig<Limits>;
 }
 
+export const DEFAULT_NAMESPACE = 'flexiq';
 export const DEFAULT_CONCURRENCY = 10;
 
 const MIB = 2 ** 20;
@@ -94,11 +95,13 @@ const limits = optionsOf({
   maxDepth: v.optional(integer(1, 100), 16),
 });
 
+export const DEFAULT_LIMITS: Limits = v.parse(limits, {});
+
 const moduleOptions = optionsOf({
   broker: v.unknown(),
   database: v.unknown(),
   embedded: v.unknown(),
-  namespace: v.optional(namespaceName, 'flexiq'),
+  namespace: v.optional(namespaceName, DEFAULT_NAMESPACE),
   worker: v.optional(
     v.lazy((input): Rule<Settings['worker']> => (typeof input === 'object' ? workerOptions : workerSwitch)),
     true,

@@ -1,10 +1,11 @@
 import type { NestInterceptor, Type } from '@nestjs/common';
 import type { Limits, TaskOptions } from '../workflow/plan.js';
+import type { RateLimit } from '../workflow/profile.js';
 import type { StorageSettings } from './storage-options.js';
 
-export interface QueueSettings {
+interface QueueSettings {
   concurrency: number;
-  rateLimit?: { max: number; perMs: number };
+  rateLimit?: RateLimit;
 }
 
 /** The module's options, checked and with their defaults. */

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { DataSource, type DataSourceOptions } from 'typeorm';
 import { FlexiqError, messageOf } from '../base/errors.js';
@@ -9,6 +8,7 @@ import { InProcessBroker } from '../broker/in-process.js';
 import { RabbitBroker } from '../broker/rabbitmq/rabbit-broker.js';
 import { POOL_OPTIONS } from '../store/connection.js';
 import { ENTITIES } from '../store/entities/index.js';
+import { postgresLabel } from './postgres-label.js';
 import type { Settings } from './settings.js';
 import { Sockets } from './sockets.js';
 
@@ -16,7 +16,7 @@ import { Sockets } from './sockets.js';
 export interface Storage {
   dataSourceOptions: DataSourceOptions;
   /** Waits a while for a database that is still starting. */
-  connect(options: DataSourceOptions): Promise<DataSource>;
+  connect(): Promise<DataSource>;
   broker: Broker;
   /** Safe to repeat. */
   close(): Promise<void>;
@@ -55,12 +55,8 @@ export async function openStorage({ storage, namespace, leaseMs }: Settings): Pr
   return assemble(label, options, new InProcessBroker(), (poolEnded) => poolEnded.finally(() => embedded.close()));
 }
 
-/** Names the database for the log, without its credentials. */
 export function databaseLabel(storage: Settings['storage']): string {
-  if (storage.kind !== 'servers') return 'The embedded database';
-  const { url, host, port } = storage.database;
-  const client = new pg.Client({ connectionString: url, host, port });
-  return `PostgreSQL at ${client.host}:${client.port}`;
+  return storage.kind === 'servers' ? postgresLabel(storage.database) : 'The embedded database';
 }
 
 function dataSourceOptions(schema: string, connection: object, pool: pg.PoolConfig): DataSourceOptions {
@@ -91,7 +87,7 @@ function assemble(
   };
   return {
     dataSourceOptions: options,
-    connect: async (given) => (dataSource = await connectPatiently(label, given)),
+    connect: async () => (dataSource = await connectPatiently(label, options)),
     broker,
     close: () => (closing ??= close()),
   };
@@ -111,7 +107,7 @@ async function connectPatiently(label: string, options: DataSourceOptions): Prom
         const message = `Could not connect to ${label}: ${messageOf(error)}. Check the "database" option and the server.`;
         throw new FlexiqError('DATABASE_UNAVAILABLE', message, { cause: error });
       }
-      await sleep(outage.retryMs);
+      await outage.pause();
     }
   }
 }

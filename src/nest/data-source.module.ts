@@ -19,7 +19,7 @@ export const dataSourceModule = TypeOrmModule.forRootAsync({
 
 async function connect(storage: Storage): Promise<DataSource> {
   try {
-    return await storage.connect(storage.dataSourceOptions);
+    return await storage.connect();
   } catch (error) {
     await storage.close();
     throw error;

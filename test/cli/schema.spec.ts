@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { freshNamespace } from '../support/namespace.js';
 import { startProxy } from '../support/proxy.js';
 import { describeWith } from '../support/requirements.js';
@@ -13,6 +14,12 @@ describe('the command, with no server', () => {
       expect(all.stdout).toContain(`  ${word} `);
     }
     expect(watch.stdout).toContain('2 if it failed');
+  });
+
+  it("prints the package's version", async () => {
+    const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+
+    expect(await run({}, '--version')).toEqual({ code: 0, stdout: `${version}\n`, stderr: '' });
   });
 
   it.each([
