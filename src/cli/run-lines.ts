@@ -8,8 +8,9 @@ import {
   formatPercent,
   pluralize,
   SAMPLE_NOTE,
+  shortened,
 } from '../client/inspection/wording.js';
-import { columns, indented, printable, shortened, styled, styledStatus } from './terminal.js';
+import { columns, indented, printable, section, styled, styledStatus } from './terminal.js';
 
 const BAR_WIDTH = 20;
 export const MAX_MESSAGE_LENGTH = 300;
@@ -54,7 +55,7 @@ export function failureLines({ groups, omitted }: Failures): string[] {
     ...(omitted > 0 ? [`And ${pluralize(omitted, 'rarer error')}.`] : []),
     ...(groups.some(({ accuracy }) => accuracy === 'estimate') ? [SAMPLE_NOTE] : []),
   ];
-  return ['', styled('bold', 'Failures'), ...indented([...groups.flatMap(groupLines), ...notes])];
+  return section('Failures', [...groups.flatMap(groupLines), ...notes]);
 }
 
 function groupLines(group: FailureGroup): string[] {

@@ -60,8 +60,8 @@ export function indented(lines: string[], depth = 2): string[] {
   return lines.map((line) => line && ' '.repeat(depth) + line);
 }
 
-export function shortened(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+export function section(title: string, lines: string[]): string[] {
+  return ['', styled('bold', title), ...indented(lines)];
 }
 
 function widthOf(text: string): number {

@@ -1,7 +1,7 @@
 import { stepKeyOf } from '../runs/backlog-edits.js';
-import { readWaitingSpans } from '../store/queries/ranges.js';
 import type { Dispatch } from '../store/queries/dispatches.js';
 import { findNodeIndexes, nodesKeyOf } from '../store/queries/nodes.js';
+import { readWaitingSpans } from '../store/queries/ranges.js';
 import type { Sql } from '../store/sql.js';
 import { endOf, sizeOf, type Span, toSpans } from '../workflow/children.js';
 import type { NodeStatus, OpenedStep, Run } from '../workflow/state.js';

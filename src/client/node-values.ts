@@ -1,5 +1,3 @@
-import { counted, quote } from '../base/check.js';
-import { FlexiqError } from '../base/errors.js';
 import { decode } from '../base/values.js';
 import { decodeArguments, isStream, readJobValues, streamOf } from '../runs/arguments.js';
 import { checkResultSize, completedResultStep, readResults } from '../runs/results.js';
@@ -8,8 +6,8 @@ import type { Sql } from '../store/sql.js';
 import { referenceTo, unstow } from '../store/stored-values.js';
 import { batchSizeOf } from '../workflow/children.js';
 import type { Limits } from '../workflow/plan.js';
-import { type OpenedStep, openedStep, type Run } from '../workflow/state.js';
-import { findStep } from './nodes.js';
+import type { OpenedStep, Run } from '../workflow/state.js';
+import { findNode } from './node-names.js';
 
 /** The results of some runs, in one statement where they are small. A result that is past the limit is an error. */
 export async function readRunResults(sql: Sql, runs: Run[], limits: Limits): Promise<(() => unknown)[]> {
@@ -51,17 +49,4 @@ async function readStepResults(sql: Sql, steps: (OpenedStep | undefined)[], limi
     if (step && !results.has(step)) throw checkResultSize(step, limits)!;
     return step && decode(results.get(step)!);
   });
-}
-
-export function findNode(run: Run, nodeName: string): { step?: OpenedStep; index?: number } {
-  const [, name = String(nodeName), digits] = /^(.+)\[(\d+)\]$/s.exec(nodeName) ?? [];
-  const { position, step: planned } = findStep(run, name);
-  const step = openedStep(run, position);
-  if (digits === undefined) return { step };
-  const width = (planned.kind === 'fanOut' && step?.tally.width) || 0;
-  if (Number(digits) < width) return { step, index: Number(digits) };
-  throw new FlexiqError(
-    'NODE_NOT_FOUND',
-    `Run ${run.id} has no node ${quote(nodeName)}: ${quote(name)} has ${counted(width, 'child', 'children')}, counted from 0.`,
-  );
 }

@@ -1,34 +1,18 @@
-import { quote, suggest } from '../base/check.js';
-import { FlexiqError, type NodeError } from '../base/errors.js';
+import type { NodeError } from '../base/errors.js';
 import type { Roster } from '../runs/roster.js';
-import { readDispatches } from '../store/queries/dispatches.js';
+import { type Dispatch, readDispatches } from '../store/queries/dispatches.js';
 import { nodesKeyOf, type NodeSummary, readNodes } from '../store/queries/nodes.js';
 import { readRunningChildren } from '../store/queries/runs.js';
 import type { Transaction } from '../store/sql.js';
 import { endOf, nodeNameOf, type Span } from '../workflow/children.js';
-import {
-  type OpenedStep,
-  openedStep,
-  openedSteps,
-  progressOf,
-  type Run,
-  type RunStep,
-  stepsOf,
-} from '../workflow/state.js';
+import { type OpenedStep, openedStep, openedSteps, progressOf, type Run, stepsOf } from '../workflow/state.js';
+import { findStep } from './node-names.js';
 import { type Activity, runningIndexes, selectChildren, waitingStatus } from './node-pages.js';
 import type { NodesOptions } from './options.js';
 import { dateOf, type WorkflowNode } from './views.js';
 
 /** Rows read at once, so that a million nodes are not held twice over. */
 const READ_SPAN = 20_000;
-
-export function findStep(run: Run, name: string): RunStep {
-  const found = stepsOf(run).find(({ step }) => step.name === name);
-  if (found) return found;
-  const names = run.plan.steps.map((step) => step.name);
-  const fix = suggest(name, names) ?? 'nodes() lists those that it has.';
-  throw new FlexiqError('NODE_NOT_FOUND', `Run ${run.id} has no node ${quote(name)}. ${fix}`);
-}
 
 export async function readActivity(snapshot: Transaction, run: Run): Promise<Activity> {
   const hasChildRuns = run.steps.some(({ tally }) => tally?.childRuns?.active);
@@ -42,26 +26,26 @@ export async function readActivity(snapshot: Transaction, run: Run): Promise<Act
 /** Puts nodes together from their steps, their rows and what is in flight: most that have not settled have no row. */
 export class NodeReader {
   constructor(
-    private readonly snapshot: Transaction,
-    private readonly run: Run,
+    readonly snapshot: Transaction,
+    readonly run: Run,
     private readonly roster: Roster,
-    private readonly activity: Activity,
+    readonly activity: Activity,
   ) {}
 
   async read({ step: name, status, offset = 0, limit = Infinity }: NodesOptions): Promise<WorkflowNode[]> {
     const steps = name === undefined ? stepsOf(this.run) : [findStep(this.run, name)];
     const own = await this.readSteps(steps);
     const nodes: WorkflowNode[] = [];
+    const isWanted = (node: WorkflowNode) => !status || node.status === status;
     let skip = offset;
     for (const [at, { position, step }] of steps.entries()) {
-      if ((!status || own[at]!.status === status) && skip-- <= 0 && nodes.length < limit) nodes.push(own[at]!);
+      if (isWanted(own[at]!) && skip-- <= 0 && nodes.length < limit) nodes.push(own[at]!);
       const fanOut = step.kind === 'fanOut' ? openedStep(this.run, position) : undefined;
       if (!fanOut || nodes.length >= limit) continue;
       const page = { offset: Math.max(skip, 0), limit: limit - nodes.length };
       const { spans, total } = await selectChildren(this.snapshot, fanOut, this.activity, status, page);
       skip -= total;
-      for (const node of await this.readChildren(fanOut, spans))
-        if (!status || node.status === status) nodes.push(node);
+      for (const child of await this.readChildren(fanOut, spans)) if (isWanted(child)) nodes.push(child);
     }
     return nodes;
   }
@@ -131,18 +115,17 @@ export class NodeReader {
         startedAt: dateOf(row?.startedAt),
         completedAt: dateOf(status === 'cancelled' ? step.state.completedAt : row?.completedAt),
       };
-      if (!work) return node;
-      if (!('plan' in work)) {
-        return {
-          ...node,
-          attempts: work.attempts + 1,
-          progress: work.progress ?? 0,
-          startedAt: dateOf(work.startedAt),
-        };
-      }
-      const { total, completed, failed } = progressOf(work);
-      return { ...node, progress: (completed + failed) / total, waitingReason: this.waitingReasonIn([work]) };
+      return work ? { ...node, ...this.describeWork(work) } : node;
     };
+  }
+
+  /** What is known of a running node from its job in flight, or from the child run that it stands for. */
+  private describeWork(work: Dispatch | Run): Partial<WorkflowNode> {
+    if ('plan' in work) {
+      const { total, completed, failed } = progressOf(work);
+      return { progress: (completed + failed) / total, waitingReason: this.waitingReasonIn([work]) };
+    }
+    return { attempts: work.attempts + 1, progress: work.progress ?? 0, startedAt: dateOf(work.startedAt) };
   }
 
   private waitingReason(step: OpenedStep): string | undefined {

@@ -9,7 +9,7 @@ import { readFailures } from '../client/inspection/failures.js';
 import { type Inspection, inspectRun } from '../client/inspection/inspection.js';
 import { readNodeReport } from '../client/inspection/node-report.js';
 import { readRunReport } from '../client/inspection/run-report.js';
-import { findStep } from '../client/nodes.js';
+import { findStep } from '../client/node-names.js';
 import { checkListOptions } from '../client/options.js';
 import { readQueues } from '../client/queues.js';
 import { readWorkflowNames } from '../store/queries/inspection.js';

@@ -1,6 +1,6 @@
 import { NonRetryableError } from 'nestjs-flexiq';
 import { parseErrorHead, patternOf } from '../../src/client/inspection/error-patterns.js';
-import { formatDuration, formatPace } from '../../src/client/inspection/wording.js';
+import { formatDuration, formatPace, shortened } from '../../src/client/inspection/wording.js';
 import { embedded, onServers } from '../support/apps.js';
 import { describeWith } from '../support/requirements.js';
 import { until } from '../support/until.js';
@@ -42,6 +42,15 @@ it('words durations and rates', () => {
   );
 });
 
+it('shortens text to its limit, and not through a character', () => {
+  expect(['abcd', 'abcde', 'ab😀cd', 'a😀cd'].map((text) => shortened(text, 4))).toEqual([
+    'abcd',
+    'abc…',
+    'ab…',
+    'a😀…',
+  ]);
+});
+
 it('reads a run of the embedded engine', async () => {
   const app = await startApp(embedded());
   try {
@@ -54,6 +63,41 @@ it('reads a run of the embedded engine', async () => {
   } finally {
     await app.close();
   }
+});
+
+describeWith('servers')("what the dashboard reads under an app's own options", () => {
+  let app: App;
+
+  beforeAll(async () => {
+    app = await startApp({ ...onServers(), tasks: { encode: { queue: 'gpu' } }, limits: { maxValueBytes: 1_000 } });
+  });
+  afterAll(() => app.close());
+
+  it('names the queue of a task that no worker has announced', async () => {
+    const { runId } = await app.queue.enqueue('encode');
+
+    const { steps } = await app.read('run', { run: runId });
+
+    expect(steps).toMatchObject([{ queue: 'gpu', waitingReason: 'No live worker serves the queue "gpu".' }]);
+  });
+
+  it('shows that a conditional step was refused results that are past the limit', async () => {
+    app.queue.task('large', () => 'x'.repeat(600));
+    app.queue.task('statusOf', ({ status }) => status);
+    const handle = await app.queue.workflows
+      .define('read')
+      .fanOut('each', { task: 'large' })
+      .step('cleanUp', 'statusOf', { after: 'each', condition: 'always' })
+      // So that the run's own result is within the limit.
+      .step('last', 'statusOf', { after: 'cleanUp' })
+      .submit({ input: range(2) });
+    await handle.wait();
+
+    const { args, result } = await app.read('node', { run: handle.runId, node: 'cleanUp' });
+
+    expect(result).toBe("'rejected'");
+    expect(args[0].preview).toMatch(/'rejected'.*maxValueBytes/s);
+  });
 });
 
 describeWith('servers')('what the dashboard reads', () => {

@@ -1,10 +1,10 @@
-import { formatCount, formatDuration } from '../../client/inspection/wording.js';
+import { formatCount, formatDuration, shortened } from '../../client/inspection/wording.js';
 import { checkListOptions } from '../../client/options.js';
 import type { RunStatus } from '../../client/views.js';
 import type { RunState } from '../../workflow/state.js';
 import { formatTime } from '../run-lines.js';
 import { withReader } from '../session.js';
-import { print, printable, printJson, shortened, styled, styledStatus, table } from '../terminal.js';
+import { print, printable, printJson, styled, styledStatus, table } from '../terminal.js';
 
 interface Flags {
   name?: string;

@@ -2,7 +2,7 @@ import { type Failures, readFailures } from '../../client/inspection/failures.js
 import { inspectRun } from '../../client/inspection/inspection.js';
 import { type NodeReport, readNodeReport } from '../../client/inspection/node-report.js';
 import { readRunReport, type RunReport } from '../../client/inspection/run-report.js';
-import { formatCount, formatError } from '../../client/inspection/wording.js';
+import { formatCount, formatError, shortened } from '../../client/inspection/wording.js';
 import { failureLines, formatTime, headline, MAX_MESSAGE_LENGTH, stepLines } from '../run-lines.js';
 import { withReader } from '../session.js';
 import {
@@ -12,7 +12,7 @@ import {
   printable,
   printableLines,
   printJson,
-  shortened,
+  section,
   styled,
   styledStatus,
 } from '../terminal.js';
@@ -81,8 +81,4 @@ function facts(values: Record<string, string | number | Date | undefined>): stri
   return columns(
     Object.entries(values).flatMap(([label, value]) => (value ? [[styled('dim', label), text(value)]] : [])),
   );
-}
-
-function section(title: string, lines: string[]): string[] {
-  return ['', styled('bold', title), ...indented(lines)];
 }

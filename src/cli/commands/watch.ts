@@ -25,13 +25,14 @@ export async function follow(client: Client, runId: string, flags: { json?: bool
     console.error('warning: PostgreSQL is unavailable. Trying again.');
     display = displayFor(flags);
   };
-  for (; ; await sleep(POLL_MS)) {
-    const report = await readPatiently(client, runId, onOutage);
+  let report = await readPatiently(client, runId, onOutage);
+  display(report);
+  while (report.state === 'running') {
+    await sleep(POLL_MS);
+    report = await readPatiently(client, runId, onOutage);
     display(report);
-    if (report.state === 'running') continue;
-    process.exitCode = EXIT_CODES[report.state];
-    break;
   }
+  process.exitCode = EXIT_CODES[report.state];
   const failures = flags.json ? [] : failureLines(await inspectRun(client, runId, readFailures));
   if (failures.length > 0) print(failures);
 }

@@ -1,13 +1,12 @@
 import { quote } from '../../base/check.js';
-import { isStream } from '../../runs/arguments.js';
+import type { NodeError } from '../../base/errors.js';
 import { readInputs } from '../../store/queries/runs.js';
 import type { Sql } from '../../store/sql.js';
 import { referenceTo } from '../../store/stored-values.js';
 import { batchSizeOf } from '../../workflow/children.js';
 import { type OpenedStep, openedStep, type RunStep, stepAt } from '../../workflow/state.js';
 import { reasonOf } from '../../workflow/transitions.js';
-import { findNode } from '../node-values.js';
-import { findStep } from '../nodes.js';
+import { findNode, findStep } from '../node-names.js';
 import type { WorkflowNode } from '../views.js';
 import type { Inspection } from './inspection.js';
 import { glimpseItem, glimpseJobResult, glimpseStepResult, glimpseStowed, preview } from './previews.js';
@@ -45,7 +44,7 @@ export async function readNodeReport({ snapshot, run, nodes }: Inspection, nodeN
 
 /** What `readJobValues` would give, an argument at a time, so that a huge one hides no other. */
 function argumentsOf(sql: Sql, opened: OpenedStep, index: number | undefined): Argument[] {
-  const { run, step, tally } = opened;
+  const { run, step, state, tally } = opened;
   const stowed = (text: string) => glimpseStowed(sql, run.rootId, text);
   if (tally.items && index === undefined) return [['Items', stowed(referenceTo(tally.items))]];
 
@@ -55,17 +54,21 @@ function argumentsOf(sql: Sql, opened: OpenedStep, index: number | undefined): A
   } else if (step.after.length === 0 && run.inputBytes !== null) {
     args.push(['Input of the run', readInputs(sql, [run.id]).then((inputs) => stowed(inputs.get(run.id)!))]);
   } else {
-    const settled = step.condition !== 'on_success' && !isStream(step);
-    for (const predecessor of step.after.slice(0, MAX_PREDECESSORS).map((position) => stepAt(run, position))) {
-      args.push([`From ${quote(predecessor.step.name)}`, glimpseOutcome(sql, predecessor, settled)]);
+    for (const position of step.after.slice(0, MAX_PREDECESSORS)) {
+      const predecessor = stepAt(run, position);
+      const glimpse =
+        step.condition === 'on_success'
+          ? glimpseStepResult(sql, openedStep(run, position)!)
+          : glimpseOutcome(sql, predecessor, state.withheld?.[position]);
+      args.push([`From ${quote(predecessor.step.name)}`, glimpse]);
     }
   }
   if (step.args) args.push(['Fixed arguments', stowed(step.args)]);
   return args;
 }
 
-async function glimpseOutcome(sql: Sql, step: RunStep, settled: boolean): Promise<unknown> {
-  if (step.state.status !== 'completed') return { status: 'rejected', reason: reasonOf(step) };
-  const value = await glimpseStepResult(sql, openedStep(step.run, step.position)!);
-  return settled ? { status: 'fulfilled', value } : value;
+/** What a conditional step is told of one of its predecessors. */
+async function glimpseOutcome(sql: Sql, step: RunStep, withheld: NodeError | undefined): Promise<unknown> {
+  if (withheld || step.state.status !== 'completed') return { status: 'rejected', reason: withheld ?? reasonOf(step) };
+  return { status: 'fulfilled', value: await glimpseStepResult(sql, openedStep(step.run, step.position)!) };
 }

@@ -9,6 +9,7 @@ import type { Sql } from '../../store/sql.js';
 import { INLINE_BYTES, isReference, readItems, referenceIn } from '../../store/stored-values.js';
 import { batchSizeOf, type Span } from '../../workflow/children.js';
 import type { OpenedStep } from '../../workflow/state.js';
+import { formatCount, pluralize, shortened } from './wording.js';
 
 // A glimpse is a stored value with notes in place of the parts that were too large to read. A preview is its text.
 
@@ -19,7 +20,7 @@ const MAX_LINE_LENGTH = 120;
 
 export function preview(glimpse: unknown): string {
   const options = { depth: 8, maxArrayLength: MAX_ITEMS + 1, maxStringLength: MAX_STRING_LENGTH, breakLength: 80 };
-  return cut(inspect(glimpse, options), MAX_LENGTH);
+  return shortened(inspect(glimpse, options), MAX_LENGTH);
 }
 
 /** For some children of a fan-out, what each was given, in one short line. */
@@ -28,7 +29,7 @@ export function previewItems(sql: Sql, step: OpenedStep, indexes: number[]): Pro
   return Promise.all(
     indexes.map(async (index) => {
       const text = inspect(await glimpseItem(sql, step, index), options);
-      return cut(text.replace(/\s*\n\s*/g, ' '), MAX_LINE_LENGTH);
+      return shortened(text.replace(/\s*\n\s*/g, ' '), MAX_LINE_LENGTH);
     }),
   );
 }
@@ -62,7 +63,7 @@ export async function glimpseStepResult(sql: Sql, step: OpenedStep): Promise<unk
   return withRest(page.slice(0, MAX_ITEMS).map(decode), items.count);
 }
 
-export function note(text: string): object {
+function note(text: string): object {
   return { [inspect.custom]: () => text };
 }
 
@@ -78,19 +79,15 @@ async function glimpseList(sql: Sql, span: PayloadKey & Span): Promise<unknown[]
 /** The start of a large value, as it is stored: without its end it cannot be decoded. */
 async function excerpt(sql: Sql, payload: PayloadKey, item: number): Promise<object> {
   const chunk = await readChunkStart(sql, payload, item, MAX_STRING_LENGTH);
-  return note(chunk ? `${chunk.start} ... (${chunk.bytes.toLocaleString('en')} bytes in all)` : '(deleted)');
+  return note(chunk ? `${chunk.start} ... (${formatCount(chunk.bytes)} bytes in all)` : '(deleted)');
 }
 
 function withRest(shown: unknown[], total: number): unknown[] {
   const rest = total - shown.length;
-  return rest > 0 ? [...shown, note(`... ${rest.toLocaleString('en')} more item${rest > 1 ? 's' : ''}`)] : shown;
+  return rest > 0 ? [...shown, note(`... ${pluralize(rest, 'more item')}`)] : shown;
 }
 
 function leading(lines: string[], test: (line: string) => boolean): string[] {
   const end = lines.findIndex((line) => !test(line));
   return end < 0 ? lines : lines.slice(0, end);
-}
-
-function cut(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length)}…` : text;
 }

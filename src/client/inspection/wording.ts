@@ -19,6 +19,11 @@ export function pluralize(count: number, one: string, many = `${one}s`): string 
   return `${formatCount(count)} ${count === 1 ? one : many}`;
 }
 
+/** At most `length` long, and never cut inside a character. */
+export function shortened(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1).replace(/\p{Cs}$/u, '')}…` : text;
+}
+
 /** In the two largest units: `3m 20s`. */
 export function formatDuration(ms: number): string {
   if (ms < 1) return '<1ms';

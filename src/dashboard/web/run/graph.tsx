@@ -7,6 +7,9 @@ import type { Wire } from '../server.js';
 import { type Box, layOut } from './layout.js';
 import { hasChildren, type Scene } from './scene.js';
 
+/** As in graph.css. */
+const PADDING = 24;
+
 export function Graph({ scene }: { scene: Scene }) {
   const { runId, steps } = scene.report;
   const { width, height, boxes, edges } = useMemo(() => layOut(steps), [runId]);
@@ -15,8 +18,8 @@ export function Graph({ scene }: { scene: Scene }) {
   useLayoutEffect(() => {
     const { clientWidth, clientHeight } = frame.current!;
     const box = boxes[steps.findIndex(({ status }) => status === 'failed' || status === 'running')];
-    if (box)
-      frame.current!.scrollTo(box.x + (box.width - clientWidth) / 2 + 24, box.y + (box.height - clientHeight) / 2);
+    if (!box) return;
+    frame.current!.scrollTo(box.x + (box.width - clientWidth) / 2 + PADDING, box.y + (box.height - clientHeight) / 2);
   }, [runId]);
   return (
     <section class="card graph" aria-label="Steps" ref={frame}>
