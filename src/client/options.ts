@@ -5,11 +5,11 @@ import { callback, integer, oneOf, periodMs, timerMs } from '../base/rules.js';
 import { jobEntries, stepName, workflowName } from '../workflow/options.js';
 import { NODE_STATUSES, RUN_STATES, type NodeStatus, type Progress, type RunState } from '../workflow/state.js';
 
-export interface SubmitOptions<TInput = unknown, TKey = string | number> {
+export interface SubmitOptions<TInput = unknown> {
   /** What the steps with no `after` get. */
   input?: TInput;
   /** If a stored run of this workflow has the key already, ended or not, that run is returned instead. */
-  idempotencyKey?: TKey;
+  idempotencyKey?: string | number;
   /** A transaction on the same database: the run exists only if it commits. */
   manager?: EntityManager;
   /** Starts the run this much later. */
@@ -38,11 +38,11 @@ export interface NodesOptions {
   offset?: number;
 }
 
-export interface ListOptions<TKey = string | number> {
+export interface ListOptions {
   /** The name of the workflow. */
   name?: string;
   state?: RunState;
-  idempotencyKey?: TKey;
+  idempotencyKey?: string | number;
   /** Lists the child runs of this run, which are otherwise left out. */
   parentRunId?: string;
   /** Default: 50. At most 1,000. */
@@ -51,8 +51,8 @@ export interface ListOptions<TKey = string | number> {
   before?: string;
 }
 
-export type CheckedSubmitOptions = SubmitOptions<unknown, string>;
-export type CheckedListOptions = ListOptions<string> & { limit: number };
+export type CheckedSubmitOptions = SubmitOptions & { idempotencyKey?: string };
+export type CheckedListOptions = ListOptions & { idempotencyKey?: string; limit: number };
 
 const idempotencyKey = v.pipe(
   v.custom(

@@ -3,6 +3,7 @@ import type { Client } from './client.js';
 import type { WorkflowHandle } from './handle.js';
 import { checkListOptions, type ListOptions } from './options.js';
 import type { IfDeclared, Unchecked } from './task-types.js';
+import type { RunStatus } from './views.js';
 
 /** Defines workflows and finds their runs. */
 export class Workflows {
@@ -19,7 +20,7 @@ export class Workflows {
   }
 
   /** Runs, newest first. Child runs are listed only under their `parentRunId`. */
-  async list(options?: ListOptions) {
+  async list(options?: ListOptions): Promise<RunStatus[]> {
     return this.client.list(checkListOptions(options));
   }
 }
