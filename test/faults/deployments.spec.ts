@@ -35,12 +35,12 @@ describeWith('servers')('old and new replicas on one queue', () => {
 
   scenario('lose no job to a new replica that is slow to subscribe', async (fleet) => {
     fleet.leaseMs = LONG_LEASE_MS;
-    const [{ queue }, tap] = await Promise.all([fleet.start(), fleet.tap(fleet.amqpUrl)]);
+    const [{ queue }, proxy] = await Promise.all([fleet.start(), fleet.proxy(fleet.amqpUrl)]);
     const handle = await fanOutOf(queue, 'doubleAnew').submit({ input: 20 });
     await until(async () => (await handle.nodes({ step: 'each', limit: 1 }))[0].waitingReason);
 
-    void tap.holdFrom(' consuming');
-    await fleet.start({ ...WORKER, broker: { url: tap.url, socketOptions: { timeout: 1_000 } } }, NEW_TASKS);
+    void proxy.holdFrom(' consuming');
+    await fleet.start({ ...WORKER, broker: { url: proxy.url, socketOptions: { timeout: 1_000 } } }, NEW_TASKS);
     await expectExactRun(handle, 20);
   });
 

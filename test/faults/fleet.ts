@@ -9,7 +9,6 @@ import { scratchDirectory } from '../support/scratch.js';
 import { query } from '../support/servers/postgres.js';
 import { until } from '../support/until.js';
 import { Journal } from './journal.js';
-import { startTap } from './tap.js';
 import { createTasks } from './tasks.js';
 
 /** For tests in which a lease has to run out. Load can expire it too, so they do not count on a job running once. */
@@ -106,10 +105,6 @@ export class Fleet {
 
   proxy(url) {
     return this.own(startProxy(url));
-  }
-
-  tap(url) {
-    return this.own(startTap(url));
   }
 
   /** A channel of another program. */

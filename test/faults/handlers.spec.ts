@@ -62,12 +62,12 @@ describeWith('servers')('a handler that harms its process', () => {
   });
 
   scenario('holds up no other replica when its process freezes with a run locked', async (fleet) => {
-    const tap = await fleet.tap(fleet.databaseUrl);
-    const held = tap.holdFrom('"width":50');
+    const proxy = await fleet.proxy(fleet.databaseUrl);
+    const held = proxy.holdFrom('"width":50');
     // The broker goes on dealing reports to it until it misses its heartbeats.
     const broker = { url: `${fleet.amqpUrl}?heartbeat=2` };
     const [frozen, { queue }] = await Promise.all([
-      fleet.fork({ ...TRACKER, broker, database: { url: tap.url } }),
+      fleet.fork({ ...TRACKER, broker, database: { url: proxy.url } }),
       fleet.start(WORKER),
     ]);
     const handle = await fanOutOf(queue, 'double').submit({ input: 50 });

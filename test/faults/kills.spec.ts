@@ -33,10 +33,10 @@ describeWith('servers')('SIGKILL of a worker', () => {
   });
 
   scenario('while it stores a large list leaves exactly one expansion', async (fleet) => {
-    const tap = await fleet.tap(fleet.databaseUrl);
-    const held = tap.holdFrom(`\t${WIDE / 2}\t`);
+    const proxy = await fleet.proxy(fleet.databaseUrl);
+    const held = proxy.holdFrom(`\t${WIDE / 2}\t`);
     const [victim, { queue }] = await Promise.all([
-      fleet.fork({ ...WORKER, database: { url: tap.url } }),
+      fleet.fork({ ...WORKER, database: { url: proxy.url } }),
       fleet.start(TRACKER),
     ]);
     const handle = await fanOutOf(queue, 'double').submit({ input: WIDE });
@@ -47,17 +47,23 @@ describeWith('servers')('SIGKILL of a worker', () => {
   });
 });
 
+/** Submits a run of 100 children, and kills the only tracker before the broker gets its first message with `text`. */
+async function killTrackerAsItPublishes(fleet, text) {
+  const proxy = await fleet.proxy(fleet.amqpUrl);
+  const held = proxy.holdFrom(text);
+  const [victim, { queue }] = await Promise.all([
+    fleet.fork({ ...TRACKER, broker: { url: proxy.url } }),
+    fleet.start(WORKER),
+  ]);
+  const handle = await fanOutOf(queue, 'double').submit({ input: 100 });
+  await held;
+  await victim.kill();
+  return handle;
+}
+
 describeWith('servers')('SIGKILL of a tracker', () => {
   scenario('between the commit of an expansion and the publish of its jobs loses none', async (fleet) => {
-    const tap = await fleet.tap(fleet.amqpUrl);
-    const held = tap.holdFrom('"name":"each"');
-    const [victim, { queue }] = await Promise.all([
-      fleet.fork({ ...TRACKER, broker: { url: tap.url } }),
-      fleet.start(WORKER),
-    ]);
-    const handle = await fanOutOf(queue, 'double').submit({ input: 100 });
-    await held;
-    await victim.kill();
+    const handle = await killTrackerAsItPublishes(fleet, '"name":"each"');
     expect(await handle.nodes({ limit: 2 })).toMatchObject([{ status: 'completed' }, { fanOutCount: 100 }]);
     expect(fleet.starts({ task: 'double' })).toEqual([]);
 
@@ -66,15 +72,7 @@ describeWith('servers')('SIGKILL of a tracker', () => {
   });
 
   scenario('between the commit of the last child and the publish of the fan-in still runs that', async (fleet) => {
-    const tap = await fleet.tap(fleet.amqpUrl);
-    const held = tap.holdFrom('"kind":"fanIn"');
-    const [victim, { queue }] = await Promise.all([
-      fleet.fork({ ...TRACKER, broker: { url: tap.url } }),
-      fleet.start(WORKER),
-    ]);
-    const handle = await fanOutOf(queue, 'double').submit({ input: 100 });
-    await held;
-    await victim.kill();
+    const handle = await killTrackerAsItPublishes(fleet, '"kind":"fanIn"');
     expect(fleet.starts({ task: 'collect' })).toEqual([]);
 
     await fleet.start(TRACKER);
@@ -82,10 +80,10 @@ describeWith('servers')('SIGKILL of a tracker', () => {
   });
 
   scenario('inside the transaction of an expansion, and again halfway through it, miscounts nothing', async (fleet) => {
-    const tap = await fleet.tap(fleet.databaseUrl);
-    const held = tap.holdFrom(`"width":${WIDE}`);
+    const proxy = await fleet.proxy(fleet.databaseUrl);
+    const held = proxy.holdFrom(`"width":${WIDE}`);
     const [first, { queue }] = await Promise.all([
-      fleet.fork({ ...TRACKER, database: { url: tap.url } }),
+      fleet.fork({ ...TRACKER, database: { url: proxy.url } }),
       fleet.start(WORKER),
     ]);
     const handle = await fanOutOf(queue, 'double').submit({ input: WIDE });
@@ -93,8 +91,8 @@ describeWith('servers')('SIGKILL of a tracker', () => {
     await first.kill();
     expect(await handle.nodes({ step: 'each' })).toMatchObject([{ status: 'pending', fanOutCount: undefined }]);
 
-    const halfway = tap.holdFrom(`\n${WIDE / 2}\n`);
-    const second = await fleet.fork({ ...TRACKER, database: { url: tap.url } });
+    const halfway = proxy.holdFrom(`\n${WIDE / 2}\n`);
+    const second = await fleet.fork({ ...TRACKER, database: { url: proxy.url } });
     await halfway;
     await second.kill();
     expect((await handle.status()).state).toBe('running');
@@ -104,10 +102,10 @@ describeWith('servers')('SIGKILL of a tracker', () => {
   });
 
   scenario("before it publishes a run's event leaves that to another", async (fleet) => {
-    const [tap, channel] = await Promise.all([fleet.tap(fleet.amqpUrl), fleet.channel()]);
-    const held = tap.holdFrom('flexiq.run.completed');
+    const [proxy, channel] = await Promise.all([fleet.proxy(fleet.amqpUrl), fleet.channel()]);
+    const held = proxy.holdFrom('flexiq.run.completed');
     const [victim, { queue }] = await Promise.all([
-      fleet.fork({ ...TRACKER, broker: { url: tap.url } }),
+      fleet.fork({ ...TRACKER, broker: { url: proxy.url } }),
       fleet.start(WORKER),
     ]);
     const { queue: events } = await channel.assertQueue('', { exclusive: true });
@@ -133,10 +131,10 @@ describeWith('servers')('SIGKILL of a submitter', () => {
 
   scenario('between its commit and its publish leaves a run that ends', async (fleet) => {
     fleet.leaseMs = LONG_LEASE_MS;
-    const tap = await fleet.tap(fleet.amqpUrl);
-    const held = tap.holdFrom('"nudge"');
+    const proxy = await fleet.proxy(fleet.amqpUrl);
+    const held = proxy.holdFrom('"nudge"');
     const { queue } = await fleet.start();
-    const victim = await fleet.fork({ ...CLIENT, broker: { url: tap.url } }, submit);
+    const victim = await fleet.fork({ ...CLIENT, broker: { url: proxy.url } }, submit);
     await held;
     await victim.kill();
 
@@ -147,10 +145,10 @@ describeWith('servers')('SIGKILL of a submitter', () => {
   });
 
   scenario('before its commit leaves nothing, not even its key', async (fleet) => {
-    const tap = await fleet.tap(fleet.databaseUrl);
-    const held = tap.holdFrom('COMMIT');
+    const proxy = await fleet.proxy(fleet.databaseUrl);
+    const held = proxy.holdFrom('COMMIT');
     const { queue } = await fleet.start();
-    const victim = await fleet.fork({ ...CLIENT, database: { url: tap.url } }, submit);
+    const victim = await fleet.fork({ ...CLIENT, database: { url: proxy.url } }, submit);
     await held;
     await victim.kill();
 

@@ -17,19 +17,19 @@ describeWith('servers')('something that outlasts the lease', () => {
     scenario(`an outage of the ${server} repeats no job, is logged once and is no busy loop`, async (fleet) => {
       fleet.leaseMs = STEADY_LEASE_MS;
       const proxy = await fleet.proxy(fleet[url]);
-      const tap = await fleet.tap(proxy.url);
+      const counter = await fleet.proxy(proxy.url);
       const [tracker, { queue }] = await Promise.all([
-        fleet.fork({ ...TRACKER, [server]: { url: tap.url } }),
+        fleet.fork({ ...TRACKER, [server]: { url: counter.url } }),
         fleet.start(CLIENT),
         fleet.start({ ...WORKER, [server]: { url: proxy.url } }),
       ]);
       const handle = await fanOutOf(queue, 'doubleAtGate').submit({ input: 25 });
       await until(async () => (await handle.nodes({ step: 'each', status: 'running' })).length === 1 + 10);
 
-      const [connections, began] = [tap.connections, performance.now()];
+      const [connections, began] = [counter.connections, performance.now()];
       proxy.refuse();
       await outlastLease();
-      const triesPerSecond = (tap.connections - connections) / ((performance.now() - began) / 1_000);
+      const triesPerSecond = (counter.connections - connections) / ((performance.now() - began) / 1_000);
       proxy.restore();
       // The jobs are still running when the trackers next judge their leases.
       const clock = async () => Number((await fleet.sql('SELECT now FROM $schema.clock'))[0].now);
@@ -115,11 +115,11 @@ describeWith('servers')('a connection that is cut during a commit', () => {
 
   scenario('loses no job of a submit() that also dispatched', async (fleet) => {
     const proxy = await fleet.proxy(fleet.databaseUrl);
-    const tap = await fleet.tap(proxy.url);
-    const { queue } = await fleet.start({ database: { url: tap.url } });
+    const watcher = await fleet.proxy(proxy.url);
+    const { queue } = await fleet.start({ database: { url: watcher.url } });
     await expectExactRun(await fanOutOf(queue, 'double').submit({ input: 1 }), 1);
 
-    const cut = tap.seen('"name":"doubleSlowly"').then(() => proxy.cutAfter('COMMIT'));
+    const cut = watcher.seen('"name":"doubleSlowly"').then(() => proxy.cutAfter('COMMIT'));
     const [, handle] = await Promise.all([cut, fanOutOf(queue, 'doubleSlowly', { args: [0] }).submit({ input: 10 })]);
     await expectExactRun(handle, 10);
     expect(await queue.workflows.list({ name: 'doubleSlowly' })).toHaveLength(1);
@@ -127,15 +127,15 @@ describeWith('servers')('a connection that is cut during a commit', () => {
 
   scenario('makes a tracker count nothing twice, at any step of a run', async (fleet) => {
     const proxy = await fleet.proxy(fleet.databaseUrl);
-    const tap = await fleet.tap(proxy.url);
+    const watcher = await fleet.proxy(proxy.url);
     const [tracker, { queue }] = await Promise.all([
-      fleet.fork({ ...TRACKER, database: { url: tap.url } }),
+      fleet.fork({ ...TRACKER, database: { url: watcher.url } }),
       fleet.start(WORKER),
     ]);
     async function cutCommits() {
       // The expansion, some of the children, the last of them, and the end of the run.
       for (const text of ['"width":60', '"width":60', '"completed":60', '"state":"completed"']) {
-        await tap.seen(text);
+        await watcher.seen(text);
         await proxy.cutAfter('COMMIT');
       }
     }
