@@ -2,9 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { Logger } from '@nestjs/common';
 import { InProcessBroker } from '../../src/broker/in-process.js';
 import { RabbitBroker } from '../../src/broker/rabbitmq/rabbit-broker.js';
+import { freshNamespace } from '../support/namespace.js';
 import { describeWith } from '../support/requirements.js';
 import { until } from '../support/until.js';
-import { freshNamespace, hold, numbered, overhear, removeNamespace, sendAll, texts } from './fixtures.js';
+import { hold, numbered, overhear, removeNamespace, sendAll, texts } from './fixtures.js';
 
 Logger.overrideLogger(false);
 

@@ -1,7 +1,5 @@
-import { randomUUID } from 'node:crypto';
 import { connect } from 'amqplib';
-
-export const freshNamespace = () => `broker_${randomUUID().slice(0, 8)}`;
+import { dropNamespace } from '../support/namespace.js';
 
 export const texts = (deliveries) => deliveries.map(({ body }) => String(body));
 
@@ -38,8 +36,4 @@ export async function onServer(work) {
   }
 }
 
-export const removeNamespace = (namespace) =>
-  onServer(async (channel) => {
-    for (const queue of ['reports', 'jobs.a', 'jobs.b']) await channel.deleteQueue(`${namespace}.${queue}`);
-    for (const exchange of ['jobs', 'control', 'events']) await channel.deleteExchange(`${namespace}.${exchange}`);
-  });
+export const removeNamespace = (namespace) => dropNamespace(namespace, { queues: ['a', 'b'] });

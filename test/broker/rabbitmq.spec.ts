@@ -3,11 +3,12 @@ import { jest } from '@jest/globals';
 import { Logger } from '@nestjs/common';
 import { RabbitBroker } from '../../src/broker/rabbitmq/rabbit-broker.js';
 import { forkScript } from '../support/fork.js';
+import { freshNamespace } from '../support/namespace.js';
 import { startProxy } from '../support/proxy.js';
 import { describeWith } from '../support/requirements.js';
 import { startRabbitMq } from '../support/servers/rabbitmq.js';
 import { until } from '../support/until.js';
-import { freshNamespace, hold, onServer, overhear, removeNamespace, sendAll, texts } from './fixtures.js';
+import { hold, onServer, overhear, removeNamespace, sendAll, texts } from './fixtures.js';
 
 const UNAVAILABLE = { code: 'BROKER_UNAVAILABLE' };
 

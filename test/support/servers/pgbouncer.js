@@ -4,7 +4,7 @@ import { createSandbox, settingLines } from './sandbox.js';
 import { startServer } from './server.js';
 
 /** A private PgBouncer in transaction mode, in front of every database of the server at `databaseUrl`. */
-export async function startPgBouncer(databaseUrl, { config = {} } = {}) {
+export async function startPgBouncer(databaseUrl) {
   const sandbox = createSandbox('pgbouncer', { refusesRoot: true });
   const port = await freePort();
   const target = new pg.Client(databaseUrl);
@@ -17,7 +17,6 @@ export async function startPgBouncer(databaseUrl, { config = {} } = {}) {
     auth_type: 'any',
     pool_mode: 'transaction',
     max_client_conn: 500,
-    ...config,
   };
   const ini = `[databases]\n${settingLines(databases)}[pgbouncer]\n${settingLines(settings)}`;
 

@@ -8,10 +8,7 @@ import { startServer } from './server.js';
 const NO_BUSY_WAIT = '+sbwt none +sbwtdcpu none +sbwtdio none';
 const LOOPBACK_ONLY = '-kernel inet_dist_use_interface {127,0,0,1}';
 
-/**
- * A private RabbitMQ. `config` holds rabbitmq.conf settings, such as `consumer_timeout`; `advanced` is the text of
- * advanced.config; `tls` is `{ cert, key }`, as PEM text, and adds a listener at `tlsUrl`.
- */
+/** A private RabbitMQ. `tls` is `{ cert, key }`, as PEM text, and adds a listener at `tlsUrl`. */
 export async function startRabbitMq(options) {
   const { nodes, dispose } = await startRabbitMqCluster(1, options);
   return { ...nodes[0], dispose };
@@ -44,7 +41,7 @@ async function startEpmd() {
   return { ...(await startServer(createSandbox('epmd'), { command, probe: () => knock(port) })), port };
 }
 
-async function startNode({ name, cookie, epmdPort }, { config = {}, advanced = '[].', tls }) {
+async function startNode({ name, cookie, epmdPort }, { tls }) {
   const sandbox = createSandbox('rabbitmq');
   const [port, tlsPort, nodePort] = await Promise.all([freePort(), freePort(), freePort()]);
   const url = `amqp://guest:guest@${HOST}:${port}`;
@@ -56,7 +53,6 @@ async function startNode({ name, cookie, epmdPort }, { config = {}, advanced = '
       'ssl_options.keyfile': sandbox.write('key.pem', tls.key),
       'ssl_options.verify': 'verify_none',
     }),
-    ...config,
   };
   sandbox.write('.erlang.cookie', cookie);
   Object.assign(sandbox.env, {
@@ -66,7 +62,7 @@ async function startNode({ name, cookie, epmdPort }, { config = {}, advanced = '
     RABBITMQ_DIST_PORT: nodePort,
     RABBITMQ_CONF_ENV_FILE: sandbox.write('rabbitmq-env.conf', ''),
     RABBITMQ_CONFIG_FILE: sandbox.write('rabbitmq.conf', settingLines(settings)),
-    RABBITMQ_ADVANCED_CONFIG_FILE: sandbox.write('advanced.config', advanced),
+    RABBITMQ_ADVANCED_CONFIG_FILE: sandbox.write('advanced.config', '[].'),
     RABBITMQ_ENABLED_PLUGINS_FILE: sandbox.write('enabled_plugins', '[].'),
     RABBITMQ_MNESIA_BASE: sandbox.path('data'),
     RABBITMQ_LOG_BASE: sandbox.directory,

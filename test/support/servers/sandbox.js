@@ -8,10 +8,10 @@ import { findBinary, searchPath } from './binaries.js';
 const nobody = (flag) => Number(execFileSync('id', [flag, 'nobody'], { encoding: 'utf8' }));
 
 /** A server's own directory, user and environment. Nothing of the caller's environment reaches the server. */
-export function createSandbox(name, { refusesRoot = false, env = {} } = {}) {
+export function createSandbox(name, { refusesRoot = false } = {}) {
   const directory = scratchDirectory(name);
   const user = refusesRoot && process.getuid() === 0 ? { uid: nobody('-u'), gid: nobody('-g') } : undefined;
-  const options = { ...user, cwd: directory, env: { PATH: searchPath(), HOME: directory, LANG: 'C.UTF-8', ...env } };
+  const options = { ...user, cwd: directory, env: { PATH: searchPath(), HOME: directory, LANG: 'C.UTF-8' } };
   const path = (file) => join(directory, file);
   const own = (file) => user && chownSync(file, user.uid, user.gid);
   own(directory);
@@ -52,7 +52,7 @@ function locate(program) {
   return path;
 }
 
-/** Settings as `key = value` lines, which PostgreSQL, PgBouncer and RabbitMQ all read. */
+/** Settings as `key = value` lines, which PgBouncer and RabbitMQ both read. */
 export const settingLines = (settings) =>
   Object.entries(settings)
     .map(([key, value]) => `${key} = ${value}\n`)
