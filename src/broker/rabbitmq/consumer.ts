@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Channel, ChannelModel } from 'amqplib';
 import type { Address, ConsumeOptions, Consumer } from '../broker.js';
+import { answerTo } from './answer.js';
 import type { Connection } from './connection.js';
 import { ConsumerChannel } from './consumer-channel.js';
 import { KeptChannel } from './kept-channel.js';
@@ -41,18 +42,19 @@ export class RabbitConsumer extends KeptChannel implements Consumer {
     this.consuming = new ConsumerChannel(channel, queue, this.options.prefetch, (delivery) => {
       if (!this.signal.aborted) this.options.onDelivery(delivery);
     });
-    await this.consuming.start(this.options.priority);
-    this.watch(channel, this.consuming).catch(() => {});
+    await answerTo('consuming it', this.consuming.start(this.options.priority));
+    this.watch(channel, this.consuming).catch((reason: unknown) => this.abandon(channel, reason));
   }
 
-  /** The poll behind the server's notice of a cancelled consumer. It ends with the channel, or has it replaced. */
-  private async watch(channel: Channel, consuming: ConsumerChannel): Promise<void> {
+  /** The poll behind the server's notice of a cancelled consumer. It rejects once the channel is of no more use. */
+  private async watch(channel: Channel, consuming: ConsumerChannel): Promise<never> {
     const closed = new AbortController();
     channel.once('close', () => closed.abort());
-    for (let doubts = 0; doubts < DOUBTS; doubts = (await consuming.seemsForgotten()) ? doubts + 1 : 0) {
+    for (let doubts = 0; doubts < DOUBTS;) {
       await sleep(WATCH_MS, undefined, { signal: closed.signal, ref: false });
+      doubts = (await answerTo('checking it', consuming.seemsForgotten())) ? doubts + 1 : 0;
     }
-    await channel.close();
+    throw new Error('the server has forgotten its consumer');
   }
 
   protected override async flush(): Promise<void> {

@@ -10,6 +10,7 @@ export abstract class KeptChannel<C extends Channel = Channel> implements Subscr
   /** The channel, from when it is set up until it closes. */
   protected channel?: C;
   private latest?: C;
+  private endLatest?: (reason: unknown) => void;
   private readonly outage: Outage;
   private readonly stopping = new AbortController();
   private closing?: Promise<unknown>;
@@ -60,6 +61,11 @@ export abstract class KeptChannel<C extends Channel = Channel> implements Subscr
     await (this.closing ??= succeedsWithin(FAREWELL_MS, this.flushAndClose()));
   }
 
+  /** Has `channel` replaced. Closing it would not do, because a channel that is stuck never answers that. */
+  protected abandon(channel: C, reason: unknown): void {
+    if (channel === this.latest) this.endLatest?.(reason);
+  }
+
   private async flushAndClose(): Promise<void> {
     const { latest } = this;
     this.setChannel(undefined);
@@ -77,6 +83,7 @@ export abstract class KeptChannel<C extends Channel = Channel> implements Subscr
         if (this.channel === channel) this.setChannel(undefined);
         resolve(reason);
       };
+      this.endLatest = end;
       channel.on('error', end);
       channel.on('close', () => end('its channel was closed'));
       channel.removeAllListeners('cancel').on('cancel', () => end('the server cancelled its consumer'));

@@ -2,8 +2,10 @@ import { randomUUID } from 'node:crypto';
 import type { Channel } from 'amqplib';
 import { succeedsWithin } from '../../base/within.js';
 import type { Address, Topic } from '../broker.js';
+import { answerTo } from './answer.js';
 
-const DECLARE_MS = 15_000;
+/** How long a declaration waits for the one before it, which may never be answered. */
+const TURN_MS = 3_000;
 
 /** The exchanges and queues of one namespace. Every name has its prefix, so permissions can be granted by it. */
 export class Topology {
@@ -37,16 +39,15 @@ export class Topology {
   async declareQueue(channel: Channel, address: Address): Promise<number> {
     const queue = this.queueOf(address);
     const earlier = this.declarations.get(address);
-    const turn = earlier ? succeedsWithin(DECLARE_MS / 5, earlier) : Promise.resolve();
+    const turn = earlier ? succeedsWithin(TURN_MS, earlier) : Promise.resolve();
     const declaration = turn.then(() => channel.assertQueue(queue, { arguments: { 'x-queue-type': 'quorum' } }));
     this.declarations.set(address, declaration);
-    const answered = await succeedsWithin(DECLARE_MS, Promise.allSettled([declaration]));
-    if (!answered) throw new Error(`declaring "${queue}" got no answer`);
-    return (await declaration).messageCount;
+    return (await answerTo(`declaring "${queue}"`, declaration)).messageCount;
   }
 
   async bindQueue(channel: Channel, address: Address): Promise<void> {
-    await channel.bindQueue(this.queueOf(address), this.jobs, address);
+    const queue = this.queueOf(address);
+    await answerTo(`binding "${queue}"`, channel.bindQueue(queue, this.jobs, address));
   }
 
   /** Resolves to the name of a new queue, which goes away with its consumer or its connection. */
