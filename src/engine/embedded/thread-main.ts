@@ -1,6 +1,7 @@
 /* istanbul ignore file -- runs from its source text, where coverage counters do not exist */
 import type { MessagePort } from 'node:worker_threads';
 import type { startPGlite } from './thread-pglite.js';
+import type { createFromTemplate } from './thread-template.js';
 import type { scheduleUpkeep } from './thread-upkeep.js';
 
 /** Whole protocol messages, or: `reset` the session for another client, or `close` the database. */
@@ -16,13 +17,14 @@ export interface ThreadData {
 
 /**
  * The database thread: it passes the wire protocol between `port` and PGlite's one session.
- * Like the two functions that it is given, it is run from its source text and can refer to nothing outside itself.
+ * Like the functions that it is given, it is run from its source text and can refer to nothing outside itself.
  */
 export async function threadMain(
   port: MessagePort,
   data: ThreadData,
   require: NodeJS.Require,
   start: typeof startPGlite,
+  createInMemory: typeof createFromTemplate,
   schedule: typeof scheduleUpkeep,
 ): Promise<void> {
   const die = (fatal: string): never => {
@@ -30,7 +32,7 @@ export async function threadMain(
     // In a thread, this ends only the thread.
     process.exit(1);
   };
-  const database = await start(require, data.dataDirectory, die);
+  const database = await start(require, data.dataDirectory, die, createInMemory);
   const { serialize } = (require('@electric-sql/pglite') as typeof import('@electric-sql/pglite')).protocol;
 
   /** Synchronous, whatever its type says, unless it is asked to sync a browser's storage. */

@@ -1,5 +1,6 @@
 /* istanbul ignore file -- runs from its source text, where coverage counters do not exist */
-import type { Extension, PGlite } from '@electric-sql/pglite';
+import type { Extension, PGlite, PGliteOptions } from '@electric-sql/pglite';
+import type { createFromTemplate } from './thread-template.js';
 
 /** The parts of PGlite's Emscripten module that are adjusted here. Tests pin them. */
 interface Runtime {
@@ -16,6 +17,7 @@ export async function startPGlite(
   require: NodeJS.Require,
   dataDirectory: string | undefined,
   die: (reason: string) => never,
+  createInMemory: typeof createFromTemplate,
 ): Promise<PGlite> {
   const fs = require('node:fs') as typeof import('node:fs');
   const { PGlite } = require('@electric-sql/pglite') as typeof import('@electric-sql/pglite');
@@ -30,8 +32,8 @@ export async function startPGlite(
   };
   const fsync: Extension = {
     name: 'fsync',
-    setup: async (_, options: { preRun: unknown[] }) => ({
-      emscriptenOpts: { ...options, preRun: [...options.preRun, addFsync] },
+    setup: async (_, emscripten: { preRun: unknown[] }) => ({
+      emscriptenOpts: { ...emscripten, preRun: [...emscripten.preRun, addFsync] },
     }),
   };
 
@@ -48,7 +50,7 @@ export async function startPGlite(
 
   let complaint = '';
   const fail = (error: unknown) => die(complaint || String((error as Error | undefined)?.message ?? error));
-  const database = await PGlite.create({
+  const options: PGliteOptions = {
     dataDir: dataDirectory && `file://${dataDirectory}`,
     startParams: [...PGlite.defaultStartParams, ...settings.flatMap((setting) => ['-c', setting])],
     initDbStartParams: [
@@ -61,7 +63,8 @@ export async function startPGlite(
       complaint = /(?:FATAL|PANIC): +(.*)/.exec(line)?.[1] ?? complaint;
       return false;
     },
-  }).catch(fail);
+  };
+  const database = await (dataDirectory ? PGlite.create(options) : createInMemory(require, options)).catch(fail);
 
   // PGlite swallows the death of PostgreSQL and carries on with what is left of it, or spins.
   const SQL_ERROR_STATUS = 100;

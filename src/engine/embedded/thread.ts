@@ -1,13 +1,14 @@
 import { Worker } from 'node:worker_threads';
 import { threadMain, type FromThread, type ThreadData, type ToThread } from './thread-main.js';
 import { startPGlite } from './thread-pglite.js';
+import { createFromTemplate } from './thread-template.js';
 import { scheduleUpkeep } from './thread-upkeep.js';
 
 // Source text, because no one file could be loaded from the ESM build, the CommonJS build and TypeScript under Jest.
 const SOURCE = `
   const { parentPort, workerData } = require('node:worker_threads');
   const requireFromPackage = require('node:module').createRequire(workerData.packageFile);
-  (${String(threadMain)})(parentPort, workerData, requireFromPackage, ${String(startPGlite)}, ${String(scheduleUpkeep)});`;
+  (${String(threadMain)})(parentPort, workerData, requireFromPackage, ${[startPGlite, createFromTemplate, scheduleUpkeep].join()});`;
 
 export interface Client {
   /** The session is now this client's, and clean. */
