@@ -10,7 +10,7 @@ import { Lifecycle } from '../nest/lifecycle.js';
 import { OPTIONS, SETTINGS } from '../nest/tokens.js';
 
 /**
- * Runs the app's workflows on the real engine in memory, whatever it passes to `FlexiqModule`: no servers, files or
+ * Runs the app's workflows on the real engine in memory, whatever it passes to `FlexiqModule`: no servers or
  * backoff waits, every queue served, and an unknown task fails at once.
  */
 export function useTestEngine(builder: TestingModuleBuilder): TestingModuleBuilder {
