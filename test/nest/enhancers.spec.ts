@@ -19,6 +19,7 @@ import { APP_FILTER, APP_GUARD, APP_INTERCEPTOR, APP_PIPE, Reflector, REQUEST } 
 import { RpcException } from '@nestjs/microservices';
 import { currentJob, RetryAfterError, Task, type Job } from 'nestjs-flexiq';
 import { catchError, map, of } from 'rxjs';
+import { until } from '../support/until.js';
 import { sharedApp } from './apps.js';
 
 const wrap = (label: string) => ({
@@ -297,7 +298,7 @@ describe('declared enhancers', () => {
         .step('work', 'cleansUp')
         .step('last', 'afterwards', { after: 'work', condition: 'always' })
         .submit();
-      while (order.length === 0) await sleep(5);
+      await until(() => order.length > 0);
       await handle.cancel();
       await handle.wait();
       expect(order).toEqual(['started', 'cleaned up', 'always']);
