@@ -8,15 +8,15 @@ import type { PGlite, PGliteOptions } from '@electric-sql/pglite';
 export async function createFromTemplate(require: NodeJS.Require, options: PGliteOptions): Promise<PGlite> {
   const { createHash, randomUUID } = require('node:crypto') as typeof import('node:crypto');
   const fs = require('node:fs') as typeof import('node:fs');
-  const { dirname, join } = require('node:path') as typeof import('node:path');
+  const path = require('node:path') as typeof import('node:path');
   const { gunzipSync, gzipSync } = require('node:zlib') as typeof import('node:zlib');
   const { PGlite } = require('@electric-sql/pglite') as typeof import('@electric-sql/pglite');
 
   const [modules] = /^.*[\\/]node_modules[\\/]/.exec(require.resolve('@electric-sql/pglite')) ?? [];
   if (!modules) return PGlite.create(options);
-  const { version } = require(join(modules, '@electric-sql/pglite/package.json')) as { version: string };
+  const { version } = require(path.join(modules, '@electric-sql/pglite/package.json')) as { version: string };
   const settings = createHash('sha256').update(JSON.stringify([options.initDbStartParams, options.startParams]));
-  const template = join(
+  const template = path.join(
     modules,
     '.cache/nestjs-flexiq',
     `pglite-${version}-${settings.digest('hex').slice(0, 12)}.tgz`,
@@ -30,7 +30,7 @@ export async function createFromTemplate(require: NodeJS.Require, options: PGlit
 
   const database = await PGlite.create(options);
   try {
-    fs.mkdirSync(dirname(template), { recursive: true });
+    fs.mkdirSync(path.dirname(template), { recursive: true });
     const files = await (await database.dumpDataDir('none')).arrayBuffer();
     // Other processes may be reading it, or writing it too.
     const draft = `${template}.${randomUUID()}`;
