@@ -1,0 +1,28 @@
+import { once } from 'node:events';
+import { embedded, onServers } from '../support/apps.js';
+import { forkScript } from '../support/fork.js';
+import { dropNamespace } from '../support/namespace.js';
+import { describeWith } from '../support/requirements.js';
+
+async function leftAfterClosing(storage) {
+  const OPTIONS = JSON.stringify({ ...storage, worker: { shutdownGraceMs: 10 } });
+  const child = forkScript('test/behaviour/closing-app.ts', { OPTIONS });
+  const [[resources]] = await Promise.all([once(child, 'message'), once(child, 'exit')]);
+  // The pipes are those to this process.
+  return resources.filter((name) => !/Pipe|TTY/.test(name));
+}
+
+describe('an embedded app that closes in the middle of its work', () => {
+  it('leaves no timer or thread', async () => {
+    expect(await leftAfterClosing(embedded())).toEqual([]);
+  });
+});
+
+describeWith('servers')('an app on the servers that closes in the middle of its work', () => {
+  it('leaves no timer or socket', async () => {
+    const storage = onServers();
+    const left = await leftAfterClosing(storage);
+    await dropNamespace(storage.namespace);
+    expect(left).toEqual([]);
+  });
+});
