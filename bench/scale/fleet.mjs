@@ -39,7 +39,8 @@ export const threeTrackers = {
   async *measure({ deploy, size }) {
     const base = await startFleet(deploy(), { trackers: 1, workers: 2 });
     const other = await startFleet(deploy(), { trackers: 3, workers: 2 });
-    yield* compareSpeeds({ base, other, rounds: size(3, 1), target: atLeast(100) });
+    // A sample of `wide` lasts a fraction of a second, and the first few run on code that is not yet optimised.
+    yield* compareSpeeds({ base, other, rounds: size(21, 1), target: atLeast(100) });
   },
 };
 
