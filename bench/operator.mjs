@@ -7,12 +7,10 @@ import { NestFactory } from '@nestjs/core';
 import { createProgram } from '../dist/esm/cli/program.js';
 import { FlexiqDashboardModule } from '../dist/esm/dashboard/index.js';
 import { FlexiqModule, FlexiqService, NonRetryableError } from '../dist/esm/index.js';
-import { tryToInstall } from '../test/support/debian.js';
 import { dropNamespace, freshNamespace } from '../test/support/namespace.js';
-import { missingPackages } from '../test/support/requirements.js';
-import { startPostgres } from '../test/support/servers/postgres.js';
-import { startRabbitMq } from '../test/support/servers/rabbitmq.js';
 import { until } from '../test/support/until.js';
+import { ensureServer } from './servers.mjs';
+import { median, timeOf, timesOf } from './suite/timing.mjs';
 
 const LIMIT_MS = 300;
 const ROUNDS = 5;
@@ -21,12 +19,9 @@ const STORED_RUNS = 100_000;
 const PATIENCE = { timeoutMs: 600_000, intervalMs: 200 };
 const CLI = fileURLToPath(new URL('../dist/esm/cli/main.js', import.meta.url));
 
-const { env } = process;
-if (!env.DATABASE_URL || !env.AMQP_URL) tryToInstall(missingPackages(['private servers']));
-// They end with this process.
-const databaseUrl = (env.DATABASE_URL ||= (await startPostgres()).url);
-const amqpUrl = (env.AMQP_URL ||= (await startRabbitMq()).url);
-const namespace = (env.FLEXIQ_NAMESPACE = freshNamespace());
+const databaseUrl = await ensureServer('DATABASE_URL');
+const amqpUrl = await ensureServer('AMQP_URL');
+const namespace = (process.env.FLEXIQ_NAMESPACE = freshNamespace());
 
 const app = await startApp();
 const queue = app.get(FlexiqService);
@@ -157,7 +152,7 @@ async function measureCommands({ completed, failed, running }) {
 
 async function request(label, query, method = 'GET') {
   const url = `${await app.getUrl()}/flexiq?${query}`;
-  const times = await time(method === 'GET' ? ROUNDS : 1, async () => {
+  const times = await timesOf(method === 'GET' ? ROUNDS : 1, async () => {
     const response = await fetch(url, { method, headers: { 'x-flexiq-dashboard': '1' } });
     const body = await response.text();
     if (!response.ok) throw new Error(`${label}: ${body}`);
@@ -169,25 +164,14 @@ async function request(label, query, method = 'GET') {
 async function command(label, args, { changes } = {}) {
   const { log, error } = console;
   Object.assign(console, { log() {}, error() {} });
-  const times = await time(changes ? 1 : ROUNDS, () => createProgram().parseAsync(args, { from: 'user' })).finally(() =>
-    Object.assign(console, { log, error }),
+  const times = await timesOf(changes ? 1 : ROUNDS, () => createProgram().parseAsync(args, { from: 'user' })).finally(
+    () => Object.assign(console, { log, error }),
   );
-  const [whole] = changes ? [] : await time(1, () => promisify(execFile)(process.execPath, [CLI, ...args]));
+  const whole = changes ? '' : Math.round(await timeOf(() => promisify(execFile)(process.execPath, [CLI, ...args])));
   record(`flexiq ${label}`, times, whole);
 }
 
-/** In ascending order. */
-async function time(rounds, work) {
-  const times = [];
-  while (times.length < rounds) {
-    const start = performance.now();
-    await work();
-    times.push(Math.round(performance.now() - start));
-  }
-  return times.sort((a, b) => a - b);
-}
-
 function record(label, times, whole = '') {
-  const median = times[times.length >> 1];
-  rows.push([label, median, times.at(-1), whole, median >= LIMIT_MS ? 'OVER' : '']);
+  const [usual, worst] = [median(times), Math.max(...times)].map(Math.round);
+  rows.push([label, usual, worst, whole, usual >= LIMIT_MS ? 'OVER' : '']);
 }

@@ -1,4 +1,6 @@
 // Turns samples into figures, and figures into a table.
+import { formatNumber } from './suite/figures.mjs';
+import { median } from './suite/timing.mjs';
 import { workloads } from './workloads.mjs';
 
 const PEERS = ['bullmq-redis', 'bullmq-postgres', 'pg-boss', 'dbos'];
@@ -10,9 +12,9 @@ export const ENGINES = ['flexiq', ...PEERS];
 export function summarize(workload, engine, samples) {
   const row = { workload, engine, unit: workloads[workload].unit };
   if (samples.includes(undefined)) return { ...row, error: 'failed or timed out' };
-  const values = samples.map(({ value }) => Number(value.toFixed(1))).sort((a, b) => a - b);
+  const values = samples.map(({ value }) => Number(value.toFixed(1)));
   const peakRssMb = Math.max(...samples.map((sample) => sample.peakRssMb));
-  return { ...row, median: values[values.length >> 1], min: values[0], max: values.at(-1), peakRssMb };
+  return { ...row, median: median(values), min: Math.min(...values), max: Math.max(...values), peakRssMb };
 }
 
 /** One workload's rows, best first. A ratio above 1 is always better than the peer. */
@@ -36,8 +38,6 @@ export function formatTable(workload, rows) {
     ...rows.filter((row) => row.error).map((row) => [`  ${row.engine}`, row.error]),
   ]);
 }
-
-const formatNumber = (value) => value.toLocaleString('en-US', { maximumFractionDigits: value < 100 ? 1 : 0 });
 
 function alignColumns(lines) {
   const widths = lines[0].map((_, column) => Math.max(...lines.map((cells) => cells[column]?.length ?? 0)));

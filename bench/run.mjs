@@ -1,41 +1,21 @@
 // The fan-out benchmark, beside the peers. See README.md.
 import { existsSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { Command, InvalidArgumentError } from 'commander';
-import { tryToInstall } from '../test/support/debian.js';
-import { findBinary } from '../test/support/servers/binaries.js';
-import { startPostgres } from '../test/support/servers/postgres.js';
-import { startRabbitMq } from '../test/support/servers/rabbitmq.js';
-import { startRedis } from '../test/support/servers/redis.js';
+import { Command } from 'commander';
+import { listOf, positiveInteger } from './flags.mjs';
 import { ENGINES, formatTable, summarize } from './report.mjs';
 import { engineUrl, takeSample } from './sample.mjs';
+import { ensureServer } from './servers.mjs';
 import { workloads } from './workloads.mjs';
 
 const WORKLOADS = Object.keys(workloads);
 
-const listOf = (names, isKnown) => (text) => {
-  const list = text.split(',').map((name) => name.trim());
-  if (!list.every(isKnown)) throw new InvalidArgumentError(`Choose from ${names.join(', ')}.`);
-  return [...new Set(list)];
-};
-
-function positiveInteger(text) {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number above zero.');
-  return Number(text);
-}
-
 const isEngine = (name) => ENGINES.includes(name) || (name.includes('/') && existsSync(engineUrl(name)));
-const isWorkload = (name) => WORKLOADS.includes(name);
 const usualWorkloads = WORKLOADS.filter((name) => name !== 'huge');
 
 const flags = new Command('npm run bench --')
   .option('--engines <names>', 'engines, or paths of engine modules', listOf(ENGINES, isEngine), ENGINES)
-  .option(
-    '--workloads <names>',
-    'workloads; "huge" runs only when named',
-    listOf(WORKLOADS, isWorkload),
-    usualWorkloads,
-  )
+  .option('--workloads <names>', 'workloads; "huge" runs only when named', listOf(WORKLOADS), usualWorkloads)
   .option('--rounds <count>', 'samples of each engine on each workload', positiveInteger, 3)
   .option('--timeout-s <seconds>', 'the longest that one sample may take', positiveInteger, 120)
   .option('--json', 'print a JSON line per workload and engine')
@@ -43,12 +23,9 @@ const flags = new Command('npm run bench --')
   .opts();
 
 const engines = flags.engines.filter(runsOnThisNode);
-// They end with this process.
-await ensureServer('DATABASE_URL', startPostgres, 'initdb', 'postgresql');
-if (engines.some((engine) => engine === 'flexiq' || !ENGINES.includes(engine))) {
-  await ensureServer('AMQP_URL', startRabbitMq, 'rabbitmq-server');
-}
-if (engines.includes('bullmq-redis')) await ensureServer('REDIS_URL', startRedis, 'redis-server');
+await ensureServer('DATABASE_URL');
+if (engines.some((engine) => engine === 'flexiq' || !ENGINES.includes(engine))) await ensureServer('AMQP_URL');
+if (engines.includes('bullmq-redis')) await ensureServer('REDIS_URL');
 console.error(`Node ${process.versions.node}, ${availableParallelism()} cores, median of ${flags.rounds}\n`);
 
 for (const workload of flags.workloads) {
@@ -75,10 +52,4 @@ function runsOnThisNode(engine) {
       'It is the best peer on some workloads, so the ratios below may be too high.\n',
   );
   return false;
-}
-
-async function ensureServer(variable, start, program, debianPackage = program) {
-  if (process.env[variable]) return;
-  if (!findBinary(program)) tryToInstall([debianPackage]);
-  process.env[variable] = (await start()).url;
 }

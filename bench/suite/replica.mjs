@@ -1,6 +1,6 @@
 // A replica in a process of its own, which answers the calls of a Deployment: node replica.mjs OPTIONS_AS_JSON
-import { createRequire } from 'node:module';
 import { existsSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { createApp } from './app.mjs';
 import { takeStarts } from './tasks.mjs';
 import { now } from './timing.mjs';

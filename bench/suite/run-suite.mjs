@@ -1,9 +1,7 @@
 import { availableParallelism } from 'node:os';
-import { Command, InvalidArgumentError } from 'commander';
-import { tryToInstall } from '../../test/support/debian.js';
-import { missingPackages } from '../../test/support/requirements.js';
-import { startPostgres } from '../../test/support/servers/postgres.js';
-import { startRabbitMq } from '../../test/support/servers/rabbitmq.js';
+import { Command } from 'commander';
+import { listOf } from '../flags.mjs';
+import { ensureServer } from '../servers.mjs';
 import { Deployment } from './deployment.mjs';
 import { formatFigure, formatHeading, isMissed } from './figures.mjs';
 
@@ -13,11 +11,8 @@ import { formatFigure, formatHeading, isMissed } from './figures.mjs';
  */
 export async function runSuite(script, cases) {
   const { cases: picked, quick } = parseFlags(script, cases);
-  const { env } = process;
-  if (!env.DATABASE_URL || !env.AMQP_URL) tryToInstall(missingPackages(['private servers']));
-  // They end with this process.
-  env.DATABASE_URL ||= (await startPostgres()).url;
-  env.AMQP_URL ||= (await startRabbitMq()).url;
+  await ensureServer('DATABASE_URL');
+  await ensureServer('AMQP_URL');
 
   console.log(`Node ${process.versions.node}, ${availableParallelism()} cores`);
   if (quick) console.log('Quick sizes: this checks the benchmark, and its figures mean nothing.');
@@ -51,16 +46,11 @@ async function runCase({ measure }, quick) {
 
 function parseFlags(script, cases) {
   const names = Object.keys(cases);
-  const parseNames = (text) => {
-    const list = text.split(',').map((name) => name.trim());
-    if (!list.every((name) => names.includes(name))) throw new InvalidArgumentError(`Choose from ${names.join(', ')}.`);
-    return [...new Set(list)];
-  };
   const describe = ([name, { title, onlyWhenNamed }]) =>
     `  ${name.padEnd(18)}${title}${onlyWhenNamed ? '; runs only when named' : ''}`;
 
   const flags = new Command(`npm run ${script} --`)
-    .option('--cases <names>', 'the cases to run, with commas between them', parseNames)
+    .option('--cases <names>', 'the cases to run, with commas between them', listOf(names))
     .option('--quick', 'small sizes, to check the benchmark itself')
     .addHelpText('after', ['', 'Cases:', ...Object.entries(cases).map(describe)].join('\n'))
     .parse()

@@ -7,7 +7,7 @@ import { now } from './timing.mjs';
 const { each, collect } = peerTasks;
 
 export const ON_PURPOSE = 'This child fails on purpose.';
-export const failsOnPurpose = (index) => index % 100 === 0;
+const failsOnPurpose = (index) => index % 100 === 0;
 
 const starts = [];
 
