@@ -12,7 +12,7 @@ export interface Delivery {
   /** It went to a consumer before, and that consumer vanished without acknowledging it. */
   redelivered: boolean;
   /** Safe to repeat, and does nothing once the channel that brought the message is gone. */
-  ack(): void;
+  ack: () => void;
 }
 
 export interface Subscription {

@@ -4,6 +4,7 @@ import type { Span } from '../workflow/children.js';
 import type { Step } from '../workflow/plan.js';
 import type { OptionLayers } from '../workflow/precedence.js';
 import type { Presence } from '../workflow/profile.js';
+import type { Delivery } from './broker.js';
 import { frame, unframe } from './frame.js';
 
 /** Names one dispatch of consecutive jobs of a step, and finds its run without a lookup. */
@@ -24,8 +25,8 @@ export function tokenOf({ id, rootId, runId, step, generation, first, attempts, 
   return { id, rootId, runId, step, generation, first, attempts, queue, task };
 }
 
-/** Jobs that take one slot and run one after another. */
-export interface JobsMessage extends Token, Span {
+/** A pack: consecutive jobs of a step that take one slot and run one after another. */
+export interface PackOrder extends Token, Span {
   epoch: number;
   interruptions: number;
   sentAt: number;
@@ -95,30 +96,38 @@ export interface Cancellation {
   epoch: number;
 }
 
+/** Texts travel as the lines of a frame, where they need no escaping. The header says how many each pack has. */
+type Counted<Pack, Key extends keyof Pack> = Omit<Pack, Key> & Record<Key, number>;
+
+function takerOf(lines: string[]): (count: number) => string[] {
+  let taken = 0;
+  return (count) => lines.slice(taken, (taken += count));
+}
+
 export const jobsMessages = {
-  write: ({ values, ...header }: JobsMessage) => frame('jobs', header, values),
-  read(body: Buffer): JobsMessage | undefined {
-    const message = unframe<JobsMessage>('jobs', body);
-    return message && Object.assign(message.header, { values: message.lines });
+  write(orders: PackOrder[]): Buffer {
+    const packs = orders.map((order) => ({ ...order, values: order.values.length }));
+    const lines = orders.flatMap(({ values }) => values);
+    return frame('jobs', { packs }, lines);
+  },
+  read(body: Buffer): PackOrder[] | undefined {
+    const message = unframe<{ packs: Counted<PackOrder, 'values'>[] }>('jobs', body);
+    if (!message) return undefined;
+    const take = takerOf(message.lines);
+    return message.header.packs.map((pack) => ({ ...pack, values: take(pack.values) }));
   },
 };
 
-type CountedReport = Omit<Report, 'packs'> & { packs: (Omit<PackReport, 'outcomes'> & { outcomes: number })[] };
-
 export const reportMessages = {
-  write({ packs = [], ...rest }: Report): Buffer {
-    const header: CountedReport = {
-      ...rest,
-      packs: packs.map((pack) => ({ ...pack, outcomes: pack.outcomes.length })),
-    };
-    const lines = packs.flatMap(({ outcomes }) => outcomes);
-    return frame('report', header, lines);
+  write({ packs: reports = [], ...rest }: Report): Buffer {
+    const packs = reports.map((report) => ({ ...report, outcomes: report.outcomes.length }));
+    const lines = reports.flatMap(({ outcomes }) => outcomes);
+    return frame('report', { ...rest, packs }, lines);
   },
   read(body: Buffer): Report | undefined {
-    const message = unframe<CountedReport>('report', body);
+    const message = unframe<Omit<Report, 'packs'> & { packs: Counted<PackReport, 'outcomes'>[] }>('report', body);
     if (!message) return undefined;
-    let line = 0;
-    const take = (count: number) => message.lines.slice(line, (line += count));
+    const take = takerOf(message.lines);
     const packs = message.header.packs.map((pack) => ({ ...pack, outcomes: take(pack.outcomes) }));
     return { ...message.header, packs };
   },
@@ -133,6 +142,20 @@ export const endedMessages = {
   write: (runIds: string[]) => frame('ended', { runIds }),
   read: (body: Buffer) => unframe<{ runIds: string[] }>('ended', body)?.header.runIds,
 };
+
+/** For a consumer: passes on each message that `kind` can read, and drops the others. */
+export function reading<Message>(
+  kind: { read(body: Buffer): Message | undefined },
+  source: string,
+  onMessage: (message: Message, delivery: Delivery) => void,
+): (delivery: Delivery) => void {
+  return (delivery) => {
+    const message = kind.read(delivery.body);
+    if (message) return onMessage(message, delivery);
+    logUnreadable(delivery.body, source);
+    delivery.ack();
+  };
+}
 
 /** If it stood for work, the rule for lost jobs recovers that. */
 export function logUnreadable(body: Buffer, source: string): void {

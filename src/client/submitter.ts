@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { EntityManager, QueryRunner } from 'typeorm';
 import { Batcher } from '../base/batcher.js';
 import { FlexiqError, hasCode, messageOf } from '../base/errors.js';
-import { createRuns, type Submission } from '../runs/create.js';
+import type { Changes } from '../runs/changes.js';
+import { createAbsentRuns, createNewRuns, type Submission } from '../runs/create.js';
 import type { Ledger } from '../runs/ledger.js';
 import { lostALock } from '../store/connection.js';
 import { setLockTimeout } from '../store/sql.js';
@@ -16,6 +17,8 @@ const MAX_WATCH_MS = 50;
 
 interface Pending {
   submission: Submission;
+  /** An earlier try may have stored it. */
+  repeated: boolean;
   /** Set once it is stored. */
   runId?: string;
 }
@@ -31,9 +34,10 @@ export class Submitter {
 
   /** Resolves to the run's id once the run is durable. */
   async submit(submission: Submission): Promise<string> {
-    const pending: Pending = { submission };
+    const pending: Pending = { submission, repeated: false };
     const delaysMs = [...RETRY_DELAYS_MS];
-    for (let first = true; ; first = false) {
+    for (; ; pending.repeated = true) {
+      const first = !pending.repeated;
       try {
         // Others should not wait for a large value to be written, nor fail twice with a run that spoilt their batch.
         await (first && submission.chunks.length === 0 ? this.batches.add(pending) : this.store([pending]));
@@ -52,7 +56,7 @@ export class Submitter {
     const runner = manager.queryRunner;
     if (!runner?.isTransactionActive) return this.submit(submission);
     const { result, queues } = await this.ledger
-      .createWithin(runner, (changes) => createRuns(changes, [submission]))
+      .createWithin(runner, (changes) => createAbsentRuns(changes, [submission]))
       .catch(explainForeignDatabase);
     this.nudgeAfter(runner, queues);
     return result[0]!;
@@ -67,7 +71,7 @@ export class Submitter {
     const watched = this.watched.get(runner);
     this.watched.set(runner, new Set([...(watched ?? []), ...queues]));
     if (watched) return;
-    void endOf(runner).then(() => {
+    void transactionEnd(runner).then(() => {
       this.ledger.nudge(this.watched.get(runner)!);
       this.watched.delete(runner);
     });
@@ -77,17 +81,24 @@ export class Submitter {
     const submissions = batch.map(({ submission }) => submission);
     const keyed = submissions.some(({ idempotencyKey }) => idempotencyKey !== undefined);
     const runIds = await this.ledger.change(async (changes) => {
-      if (keyed) setLockTimeout(changes.transaction, KEY_WAIT_MS);
-      const created = await createRuns(changes, submissions);
-      if (keyed) setLockTimeout(changes.transaction, this.ledger.database.lockTimeoutMs);
-      return created;
+      if (keyed || batch.some(({ repeated }) => repeated)) return this.createAbsent(changes, submissions);
+      createNewRuns(changes, submissions);
+      changes.expectToWrite(submissions.map(({ input }) => input ?? ''));
+      return submissions.map(({ id }) => id);
     });
     for (const [position, pending] of batch.entries()) pending.runId = runIds[position];
+  }
+
+  private async createAbsent(changes: Changes, submissions: Submission[]): Promise<string[]> {
+    setLockTimeout(changes.transaction, KEY_WAIT_MS);
+    const runIds = await createAbsentRuns(changes, submissions);
+    setLockTimeout(changes.transaction, this.ledger.database.lockTimeoutMs);
+    return runIds;
   }
 }
 
 /** TypeORM tells only the subscribers of the caller's DataSource when a transaction ends, and those are not ours. */
-async function endOf(runner: QueryRunner): Promise<void> {
+async function transactionEnd(runner: QueryRunner): Promise<void> {
   for (
     let pauseMs = 1;
     runner.isTransactionActive && !runner.isReleased;

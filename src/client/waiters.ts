@@ -30,6 +30,8 @@ export class Waiters {
   private readonly watched = new Set<string>();
   /** Runs whose results are being read. */
   private readonly settling = new Set<string>();
+  /** Runs that started in this turn of the event loop. A wait for one of those cannot have missed its end. */
+  private readonly justStarted = new Set<string>();
   private subscription?: Subscription;
   private closed = false;
   private readonly poll = new Loop({ name: 'Polling for ended runs', intervalMs: Infinity, run: () => this.pollAll() });
@@ -37,6 +39,10 @@ export class Waiters {
   private readonly checks = new Batcher<string>({ capacity: BATCH_RUNS, flush: (runIds) => this.checkAll(runIds) });
 
   constructor(private readonly ledger: Ledger) {
+    ledger.onCreated = (runs) => {
+      if (this.justStarted.size === 0) setImmediate(() => this.justStarted.clear());
+      for (const { id, state } of runs) if (state === 'running') this.justStarted.add(id);
+    };
     ledger.onEnded = (runs, sql) => void this.settleEnded(runs, sql);
   }
 
@@ -76,7 +82,7 @@ export class Waiters {
   private add(runId: string, waiter: Waiter): void {
     this.subscription ??= this.subscribe();
     this.waiters.set(runId, (this.waiters.get(runId) ?? new Set<Waiter>()).add(waiter));
-    this.check(runId);
+    if (!this.justStarted.has(runId)) this.check(runId);
     this.poll.wake(this.pollMs);
     if (!waiter.show) return;
     this.watched.add(runId);

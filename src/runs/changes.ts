@@ -1,7 +1,7 @@
 import { FlexiqError, type NodeError } from '../base/errors.js';
 import type { Cancellation } from '../broker/messages.js';
 import { markWithdrawn } from '../store/queries/dispatches.js';
-import { lockRuns, readRuns, updateLockedRuns } from '../store/queries/runs.js';
+import { insertNewRuns, lockRuns, type NewRun, readRuns, updateLockedRuns } from '../store/queries/runs.js';
 import { lockNamespace, type Transaction } from '../store/sql.js';
 import type { Limits } from '../workflow/plan.js';
 import { type NodeStatus, openedStep, type Progress, progressOf, type Run, type RunStep } from '../workflow/state.js';
@@ -11,6 +11,17 @@ export interface RunKey {
   rootId: string;
   runId: string;
 }
+
+/** The part of a tracker that sends jobs, in the very transaction that makes them ready. */
+export interface Dispatching {
+  /** Takes the dispatch lock and asks for what a round starts from, without waiting for either. */
+  prepare(changes: Changes): void;
+  dispatch(changes: Changes): Promise<void>;
+}
+
+/** Writing this much takes about as long as a round trip, with each row counted as `ROW_BYTES` more than its value. */
+const LITTLE_BYTES = 50_000;
+const ROW_BYTES = 500;
 
 /**
  * One transaction's work on some runs: they are read once, changed in memory, and written back together.
@@ -32,12 +43,14 @@ export class Changes {
   /** For each run that is submitted with a delay, when its tree may start. */
   readonly notBefore = new Map<string, number>();
   readonly afterCommit: (() => void)[] = [];
+  readonly created = new Set<NewRun>();
   private readonly changed = new Set<Run>();
   private readonly stirred = new Set<Run>();
 
   constructor(
     readonly transaction: Transaction,
     readonly limits: Limits,
+    readonly dispatcher?: Dispatching,
     /** Not if it only creates runs and sends no job, since no other transaction can then be in its way. */
     private needsDispatchLock = true,
   ) {}
@@ -80,6 +93,21 @@ export class Changes {
     return run && this.runs.has(run.rootId) ? run : undefined;
   }
 
+  /**
+   * Says what values are to be written, once all the runs are locked. If that is little, the dispatch lock is taken now
+   * rather than last, which saves a round trip and holds it hardly longer.
+   */
+  expectToWrite(values: string[]): void {
+    if (values.reduce((bytes, { length }) => bytes + length + ROW_BYTES, 0) <= LITTLE_BYTES)
+      this.dispatcher?.prepare(this);
+  }
+
+  /** Takes in a run that has no row yet. */
+  create(run: NewRun): void {
+    this.created.add(run);
+    this.stir(run);
+  }
+
   /** Marks a run as changed, so that it is advanced and saved. */
   stir(run: Run): void {
     this.runs.set(run.id, run);
@@ -116,7 +144,9 @@ export class Changes {
   }
 
   save(): void {
-    if (this.changed.size > 0) updateLockedRuns(this.transaction, [...this.changed]);
+    for (const run of this.created) this.changed.delete(run);
+    insertNewRuns(this.transaction, [...this.created]);
+    updateLockedRuns(this.transaction, [...this.changed]);
     if (this.cancelled.length === 0) return;
     this.lockDispatch();
     markWithdrawn(this.transaction, this.cancelled);

@@ -7,7 +7,7 @@ import { overlay } from '../workflow/precedence.js';
 import { type ChildRuns, type OpenedStep, openedStep, openedSteps, type Run } from '../workflow/state.js';
 import { itemSpanOf } from './arguments.js';
 import type { Changes } from './changes.js';
-import { createRuns, prepareRun, type Submission } from './create.js';
+import { createNewRuns, prepareRun, type Submission } from './create.js';
 import { reopenRuns } from './retry.js';
 import { Settlements } from './settlements.js';
 
@@ -87,11 +87,13 @@ async function createChildRuns(changes: Changes, parents: Parent[]): Promise<voi
     return items[position]!.map((item, offset) => {
       const index = span.first + offset;
       const child = prepareChildRun(parent, index, item);
-      nodes.add(parent, { index, status: 'pending', attempts: 1, childRunId: child.id, startedAt, completedAt: null });
+      const node = { index, attempts: 1, childRunId: child.id, startedAt, completedAt: null };
+      nodes.add(parent, { ...node, status: 'pending' }, true);
       return child;
     });
   });
-  await Promise.all([createRuns(changes, submissions), nodes.write()]);
+  createNewRuns(changes, submissions);
+  await nodes.write();
 }
 
 function prepareChildRun(parent: Parent, index: number, item: string): Submission {

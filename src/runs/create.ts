@@ -46,8 +46,14 @@ export function prepareRun(details: Details, input: string | string[] | undefine
   return { ...details, id, rootId: rootId ?? id, plan, input: text, chunks: chunks.flat() };
 }
 
+/** For runs that cannot exist yet. Their rows are written once, with the rest of the changes. */
+export function createNewRuns(changes: Changes, submissions: Submission[]): void {
+  for (const submission of submissions) changes.create(newRun(submission, changes.transaction.now()));
+  storeInputs(changes, submissions);
+}
+
 /** Returns the id of the run for each submission, which is an earlier run's if that has the same name and key. */
-export async function createRuns(changes: Changes, submissions: Submission[]): Promise<string[]> {
+export async function createAbsentRuns(changes: Changes, submissions: Submission[]): Promise<string[]> {
   const { transaction } = changes;
   const runs = submissions.map((submission) => newRun(submission, transaction.now()));
   // Two transactions with the same keys must wait for them in the same order.
@@ -56,21 +62,25 @@ export async function createRuns(changes: Changes, submissions: Submission[]): P
   const inserted = await insertAbsentRuns(transaction, ordered);
 
   const created = submissions.filter(({ id }) => inserted.has(id));
-  const chunks = created.flatMap((submission) => submission.chunks);
-  insertChunks(transaction, chunks);
-  for (const { id, input, delayMs } of created) {
-    transaction.memo.inputs.set(id, input);
-    if (delayMs) changes.notBefore.set(id, transaction.now() + delayMs);
-  }
+  storeInputs(changes, created);
   return Promise.all(
     runs.map(async (run, position) => {
       if (inserted.has(run.id)) changes.stir(run);
       if (inserted.has(run.id) || !run.keyHash) return run.id;
       const holder = await findRunIdByKey(transaction, run.name, run.keyHash);
       // Retention has just deleted the run that had the key.
-      return holder ?? (await createRuns(changes, [submissions[position]!]))[0]!;
+      return holder ?? (await createAbsentRuns(changes, [submissions[position]!]))[0]!;
     }),
   );
+}
+
+function storeInputs({ transaction, notBefore }: Changes, submissions: Submission[]): void {
+  const chunks = submissions.flatMap((submission) => submission.chunks);
+  insertChunks(transaction, chunks);
+  for (const { id, input, delayMs } of submissions) {
+    transaction.memo.inputs.set(id, input);
+    if (delayMs) notBefore.set(id, transaction.now() + delayMs);
+  }
 }
 
 function newRun({ id, rootId, plan, defaults, input, trace, idempotencyKey, parent }: Submission, now: number): NewRun {

@@ -8,7 +8,7 @@ import type { Sql } from '../store/sql.js';
 import type { Limits } from '../workflow/plan.js';
 import type { Run } from '../workflow/state.js';
 import { advance } from './advance.js';
-import { Changes, type RunKey } from './changes.js';
+import { Changes, type Dispatching, type RunKey } from './changes.js';
 import { Outbox } from './outbox.js';
 import type { RosterCache } from './roster.js';
 
@@ -20,8 +20,10 @@ const LOCK_TRIES = 5;
 export class Ledger {
   readonly outbox: Outbox;
   readonly telemetry = new Telemetry();
-  /** Set while this process is a tracker: jobs then leave with the very transaction that makes them ready. */
-  dispatch?: (changes: Changes) => Promise<void>;
+  /** Set while this process is a tracker. */
+  dispatcher?: Dispatching;
+  /** Told of the runs that this process has created. */
+  onCreated?: (runs: Run[]) => void;
   /** Told of the runs that end in this process, ahead of the broadcast. */
   onEnded?: (runs: Run[], sql: Sql) => void;
 
@@ -37,13 +39,12 @@ export class Ledger {
   async change<Result>(work: Work<Result>): Promise<Result> {
     for (let tries = 1; ; tries++) {
       try {
-        const dispatch = this.activeDispatch;
         const [changes, result] = await this.database.transaction(async (transaction) => {
-          const open = new Changes(transaction, this.limits);
-          return [open, await this.apply(open, work, dispatch)] as const;
+          const open = new Changes(transaction, this.limits, this.activeDispatcher);
+          return [open, await this.apply(open, work)] as const;
         });
         this.announce(changes);
-        if (!dispatch) this.nudge(changes.queues);
+        if (!changes.dispatcher) this.nudge(changes.queues);
         return result;
       } catch (error) {
         if (!lostALock(error) || tries === LOCK_TRIES) throw error;
@@ -62,7 +63,7 @@ export class Ledger {
    */
   createWithin<Result>(runner: QueryRunner, work: Work<Result>): Promise<{ result: Result; queues: Set<string> }> {
     return this.database.join(runner, async (transaction) => {
-      const changes = new Changes(transaction, this.limits, false);
+      const changes = new Changes(transaction, this.limits, undefined, false);
       return { result: await this.apply(changes, work), queues: changes.queues };
     });
   }
@@ -74,17 +75,18 @@ export class Ledger {
     });
   }
 
-  private async apply<Result>(changes: Changes, work: Work<Result>, dispatch?: Ledger['dispatch']): Promise<Result> {
+  private async apply<Result>(changes: Changes, work: Work<Result>): Promise<Result> {
     const result = await work(changes);
     await advance(changes);
     changes.save();
     this.outbox.write(changes);
-    await (dispatch?.(changes) ?? this.shelve(changes));
+    await (changes.dispatcher?.dispatch(changes) ?? this.shelve(changes));
     return result;
   }
 
-  private announce({ ended, afterCommit, transaction: { schema, memo } }: Changes): void {
+  private announce({ created, ended, afterCommit, transaction: { schema, memo } }: Changes): void {
     for (const effect of afterCommit) effect();
+    if (created.size > 0) this.onCreated?.([...created]);
     if (ended.length > 0) this.onEnded?.(ended, { schema, memo, query: this.database.query.bind(this.database) });
     for (const { parentId, state } of ended) if (!parentId) this.telemetry.runEnded(state);
   }
@@ -98,15 +100,15 @@ export class Ledger {
     for (const { queue } of backlog.write(transaction, roster)) changes.queues.add(queue);
   }
 
-  private get activeDispatch(): Ledger['dispatch'] {
-    return this.broker.available ? this.dispatch : undefined;
+  private get activeDispatcher(): Dispatching | undefined {
+    return this.broker.available ? this.dispatcher : undefined;
   }
 
   /** Only a prompt: the sweep finds the work anyway. */
   nudge(queues: Set<string>): void {
     if (queues.size === 0) return;
     const nudge = [...queues];
-    const prompt = this.activeDispatch
+    const prompt = this.activeDispatcher
       ? this.serve(nudge)
       : this.broker.send('reports', reportMessages.write({ nudge }));
     prompt.catch(() => {});

@@ -19,6 +19,8 @@ export interface Member {
 export interface Crew {
   members: Member[];
   slots: number;
+  /** The slots of the smallest. */
+  fewestSlots: number;
   /** The strictest that any of them sets. */
   rateLimit?: RateLimit;
   /** For each task that any of them has, those that have it. */
@@ -90,10 +92,11 @@ export class Roster {
   }
 
   private enlist(queue: string, member: Member, rateLimit: RateLimit | undefined): void {
-    const crew: Crew = this.crews.get(queue) ?? { members: [], slots: 0, byTask: new Map() };
+    const crew: Crew = this.crews.get(queue) ?? { members: [], slots: 0, fewestSlots: Infinity, byTask: new Map() };
     this.crews.set(queue, crew);
     crew.members.push(member);
     crew.slots += member.slots;
+    crew.fewestSlots = Math.min(crew.fewestSlots, member.slots);
     if (rateLimit && (!crew.rateLimit || isStricter(rateLimit, crew.rateLimit))) crew.rateLimit = rateLimit;
     for (const task of member.tasks) {
       if (!crew.byTask.get(task)?.push(member)) crew.byTask.set(task, [member]);

@@ -1,7 +1,14 @@
 import type { NodeError } from '../base/errors.js';
 import { MAX_INT32 } from '../base/rules.js';
 import { UNDEFINED } from '../base/values.js';
-import { lineOf, type NodeRow, nodesKeyOf, outcomesKey, writeOpenNodes } from '../store/queries/nodes.js';
+import {
+  insertNewNodes,
+  outcomeLineOf,
+  type NodeRow,
+  nodesKeyOf,
+  outcomesKey,
+  writeOpenNodes,
+} from '../store/queries/nodes.js';
 import { bytesOf, INLINE_BYTES } from '../store/stored-values.js';
 import { itemsOf, toleranceOf } from '../workflow/children.js';
 import type { OpenedStep, Tally } from '../workflow/state.js';
@@ -16,15 +23,25 @@ export interface Outcome extends Pick<NodeRow, 'index' | 'status' | 'attempts' |
   flawed?: boolean;
 }
 
+interface StepNodes {
+  step: OpenedStep;
+  nodes: Map<number, NodeRow>;
+  /** None of them can have a row yet, so there is no need to ask which were written. */
+  allNew: boolean;
+}
+
 /** Writes the outcomes of nodes, and counts each node on its step in the transaction that settles it. */
 export class Settlements {
-  private readonly steps = new Map<Tally, { step: OpenedStep; nodes: Map<number, NodeRow> }>();
+  private readonly steps = new Map<Tally, StepNodes>();
 
   constructor(private readonly changes: Changes) {}
 
-  add(step: OpenedStep, outcome: Outcome): void {
-    let nodes = this.steps.get(step.tally)?.nodes;
-    if (!nodes) this.steps.set(step.tally, { step, nodes: (nodes = new Map()) });
+  /** @param isNew Nothing can have been heard of this node before. */
+  add(step: OpenedStep, outcome: Outcome, isNew = false): void {
+    let ofStep = this.steps.get(step.tally);
+    if (!ofStep) this.steps.set(step.tally, (ofStep = { step, nodes: new Map(), allNew: true }));
+    ofStep.allNew &&= isNew;
+    const { nodes } = ofStep;
     const { index, status, attempts, startedAt, completedAt, result = null } = outcome;
     // The same rule as for a row that is stored already.
     if ((nodes.get(index)?.status ?? 'pending') !== 'pending') return;
@@ -50,20 +67,22 @@ export class Settlements {
   }
 
   async write(): Promise<void> {
-    if (this.steps.size === 0) return;
-    const rows = [...this.steps.values()].flatMap(({ nodes }) => [...nodes.values()]);
-    for (const { runId, step: position, indexes } of await writeOpenNodes(this.changes.transaction, rows)) {
-      const { step, nodes } = this.steps.get(this.changes.runs.get(runId)!.steps[position]!.tally!)!;
-      for (const index of indexes) this.count(step, nodes.get(index)!);
-      this.changes.stir(step.run);
-      if (indexes.length === step.tally.width) this.remember(step, nodes);
+    const { transaction, runs } = this.changes;
+    const fresh = [...this.steps.values()].filter(({ allNew }) => allNew);
+    const doubtful = [...this.steps.values()].filter(({ allNew }) => !allNew);
+    insertNewNodes(transaction, rowsOf(fresh));
+    for (const ofStep of fresh) this.countWritten(ofStep, [...ofStep.nodes.keys()]);
+    for (const { runId, step, indexes } of await writeOpenNodes(transaction, rowsOf(doubtful))) {
+      this.countWritten(this.steps.get(runs.get(runId)!.steps[step]!.tally!)!, indexes);
     }
   }
 
-  private remember(step: OpenedStep, nodes: Map<number, NodeRow>): void {
+  private countWritten({ step, nodes }: StepNodes, indexes: number[]): void {
+    for (const index of indexes) this.count(step, nodes.get(index)!);
+    this.changes.stir(step.run);
     const { width, completed, failed, bytes } = step.tally;
-    if (completed + failed < width || bytes > INLINE_BYTES) return;
-    const lines = Array.from({ length: width }, (_, index) => lineOf(nodes.get(index)!));
+    if (indexes.length < width || completed + failed < width || bytes > INLINE_BYTES) return;
+    const lines = Array.from({ length: width }, (_, index) => outcomeLineOf(nodes.get(index)!));
     this.changes.transaction.memo.outcomes.set(outcomesKey(nodesKeyOf(step)), lines);
   }
 
@@ -87,4 +106,8 @@ export class Settlements {
       error.message += ` (${tally.failedItems} items have failed, and toleratedFailures allows ${tolerance})`;
     this.changes.failStep(step, error);
   }
+}
+
+function rowsOf(steps: StepNodes[]): NodeRow[] {
+  return steps.flatMap(({ nodes }) => [...nodes.values()]);
 }

@@ -6,7 +6,7 @@ import { IDS_PER_ROUND, type Round } from '../store/queries/rounds.js';
 import { countStarts } from '../store/queries/starts.js';
 import { openedStep } from '../workflow/state.js';
 import type { Estimates } from './estimates.js';
-import { composeMessages, type Outgoing } from './job-messages.js';
+import { composeOrders, type Outgoing } from './pack-orders.js';
 import { Lane } from './lane.js';
 import { Window } from './window.js';
 
@@ -51,7 +51,7 @@ export class DispatchRound {
     const served = lanes.filter(({ packs }) => packs.length > 0);
     const isLimited = (queue: string) => roster.crews.get(queue)!.rateLimit !== undefined;
     backlog.write(transaction, roster);
-    const outgoing = await composeMessages(transaction, served, this.start.firstId, isLimited);
+    const outgoing = await composeOrders(transaction, served, this.start.firstId, isLimited);
     const dispatches = outgoing.map(({ dispatch }) => dispatch);
     insertDispatches(transaction, dispatches);
     return outgoing;

@@ -1,11 +1,11 @@
 import { Loop } from '../base/loop.js';
 import { jobsMessages } from '../broker/messages.js';
-import type { Changes } from '../runs/changes.js';
+import type { Changes, Dispatching } from '../runs/changes.js';
 import type { Ledger } from '../runs/ledger.js';
-import { beginRound } from '../store/queries/rounds.js';
+import { beginRound, type Round } from '../store/queries/rounds.js';
 import { DispatchRound } from './dispatch-round.js';
 import { Estimates } from './estimates.js';
-import type { Outgoing } from './job-messages.js';
+import { type JobsMessage, shareMessages } from './job-messages.js';
 
 /** What is due later than this is left for the sweep to find nearer the time. */
 const HORIZON_MS = 5_000;
@@ -14,22 +14,23 @@ const HORIZON_MS = 5_000;
  * Feeds the broker just enough to keep the workers busy. Since a job is chosen only shortly before it runs, the choice
  * can honour priorities, caps and rate limits, and a cancellation has little to chase.
  */
-export class Dispatcher {
+export class Dispatcher implements Dispatching {
   readonly estimates = new Estimates();
   private readonly linesServedAt = new Map<string, number[]>();
   private oldestId = 0;
+  private readonly starts = new WeakMap<Changes, Promise<Round>>();
   private readonly expected = new Set<string>();
   private readonly timer = new Loop({ name: 'Dispatch', intervalMs: Infinity, run: () => this.dispatchExpected() });
 
   constructor(private readonly ledger: Ledger) {}
 
   start(): void {
-    this.ledger.dispatch = (changes) => this.dispatch(changes);
+    this.ledger.dispatcher = this;
     this.timer.start();
   }
 
   stop(): Promise<void> {
-    this.ledger.dispatch = undefined;
+    this.ledger.dispatcher = undefined;
     return this.timer.stop();
   }
 
@@ -40,25 +41,34 @@ export class Dispatcher {
     this.timer.wake(delayMs);
   }
 
-  private async dispatch(changes: Changes): Promise<void> {
+  prepare(changes: Changes): void {
+    if (this.starts.has(changes)) return;
+    changes.lockDispatch();
+    const start = beginRound(changes.transaction, this.oldestId);
+    // If it fails before it is needed, so does the transaction.
+    start.catch(() => {});
+    this.starts.set(changes, start);
+  }
+
+  async dispatch(changes: Changes): Promise<void> {
     const { transaction, backlog, queues, afterCommit } = changes;
     if (backlog.isEmpty && queues.size === 0) return;
-    changes.lockDispatch();
-    const start = await beginRound(transaction, this.oldestId);
+    this.prepare(changes);
+    const start = await this.starts.get(changes)!;
     const roster = await this.ledger.rosters.at(transaction, start.rosterRevision);
     const round = new DispatchRound(changes, start, roster, this.estimates, this.linesServedAt);
     const outgoing = await round.run();
     afterCommit.push(() => {
       this.oldestId = round.oldestId;
-      for (const one of outgoing) this.send(one);
+      for (const message of shareMessages(outgoing, roster, this.estimates)) this.send(message);
       for (const [queue, at] of round.dueAt) this.expect(queue, at - transaction.now());
     });
   }
 
   /** A message that does not get through is a lost job like any other. */
-  private send({ dispatch: { queue, addressee }, message }: Outgoing): void {
+  private send({ queue, addressee, orders }: JobsMessage): void {
     const { broker } = this.ledger;
-    const body = jobsMessages.write(message);
+    const body = jobsMessages.write(orders);
     (addressee ? broker.broadcast(`worker.${addressee}`, body) : broker.send(`jobs.${queue}`, body)).catch(() => {});
   }
 

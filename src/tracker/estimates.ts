@@ -1,9 +1,9 @@
-import type { PackReport } from '../broker/messages.js';
+import type { PackOrder, PackReport } from '../broker/messages.js';
 import { INLINE_BYTES } from '../store/stored-values.js';
 
-/** The work in one message. More would save little, and would keep an urgent job waiting longer. */
+/** The work in one pack. More would save little, and would keep an urgent job waiting longer. */
 const PACK_MS = 50;
-/** Under a cap, a slot idles from each report until the next message comes, so messages are worth making longer. */
+/** Under a cap, a slot idles from each report until the next pack comes, so packs are worth making longer. */
 const CAPPED_PACK_MS = 400;
 /** A rate limit counts a pack's jobs from its last start, so this share of the rate can go unused. */
 const RATE_PERIOD_SHARE = 0.01;
@@ -40,34 +40,43 @@ export const SINGLE: PackShape = { size: 1, budgetMs: 0 };
 export interface Waiting {
   task: string;
   jobs: number;
-  /** How many of its messages can run at once. */
+  /** How many of its packs can run at once. */
   slots: number;
   capped: boolean;
   ratePeriodMs: number;
   argumentBytesPerJob: number;
 }
 
-/** What this tracker has seen of how long work takes. It only sizes messages and windows, so it may be wrong. */
+/** What this tracker has seen of how long work takes. It only sizes packs and windows, so it may be wrong. */
 export class Estimates {
   private readonly tasks = new Map<string, { ms: RecentMean; resultBytes: RecentMean }>();
-  private readonly messageMs = new Map<string, RecentMean>();
+  private readonly packMs = new Map<string, RecentMean>();
 
   observe({ task, queue, outcomes, elapsedMs, running }: PackReport): void {
     const jobs = outcomes.length + Number(running);
     if (jobs === 0) return;
     if (!this.tasks.has(task)) this.tasks.set(task, { ms: new RecentMean(), resultBytes: new RecentMean() });
-    if (!this.messageMs.has(queue)) this.messageMs.set(queue, new RecentMean());
+    if (!this.packMs.has(queue)) this.packMs.set(queue, new RecentMean());
     const { ms, resultBytes } = this.tasks.get(task)!;
     const bytes = outcomes.reduce((sum, outcome) => sum + outcome.length, 0);
     ms.add(elapsedMs, jobs);
     resultBytes.add(bytes, jobs);
-    if (!running) this.messageMs.get(queue)!.add(elapsedMs, 1);
+    if (!running) this.packMs.get(queue)!.add(elapsedMs, 1);
   }
 
-  /** How many messages to keep in flight for some slots: one for each, and about a second of work behind them. */
+  /** How many packs to keep in flight for some slots: one for each, and about a second of work behind them. */
   window(queue: string, slots: number): number {
-    const messageMs = this.messageMs.get(queue)?.value ?? Infinity;
-    return Math.ceil(slots * Math.min(1 + WINDOW_AHEAD_MS / messageMs, MAX_WINDOW_FACTOR));
+    const packMs = this.packMs.get(queue)?.value ?? Infinity;
+    return Math.ceil(slots * Math.min(1 + WINDOW_AHEAD_MS / packMs, MAX_WINDOW_FACTOR));
+  }
+
+  /**
+   * How much of a message a pack takes up, where 1 is all of it. Only quick work shares one, and only in a queue whose
+   * work is quick: a worker that is busy with slow jobs must not hoard it.
+   */
+  shareOfMessage({ task, queue, count }: Pick<PackOrder, 'task' | 'queue' | 'count'>): number {
+    const ownMs = count * (this.tasks.get(task)?.ms.value ?? Infinity);
+    return Math.max(ownMs, this.packMs.get(queue)?.value ?? Infinity) / MIN_PACK_MS;
   }
 
   /** Packs shrink as a step nears its end, so that its last jobs are spread over the slots. */

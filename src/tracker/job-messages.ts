@@ -1,116 +1,39 @@
-import type { JobsMessage } from '../broker/messages.js';
-import { isStream, itemSpanOf, readSharedArguments, sharedArgumentBytes } from '../runs/arguments.js';
-import type { Dispatch } from '../store/queries/dispatches.js';
-import type { Transaction } from '../store/sql.js';
-import { INLINE_BYTES, readItems } from '../store/stored-values.js';
-import { batchSizeOf, endOf, isTolerant, itemsOf, keyScopeOf, type Span } from '../workflow/children.js';
-import { optionLayers } from '../workflow/precedence.js';
-import type { Lane, Pack } from './lane.js';
+import type { PackOrder } from '../broker/messages.js';
+import type { Roster } from '../runs/roster.js';
+import { INLINE_BYTES } from '../store/stored-values.js';
+import type { Estimates } from './estimates.js';
+import type { Outgoing } from './pack-orders.js';
 
-/** Packs are sized by the mean item, so one can come out larger than was meant. */
-const MAX_ITEMS_LENGTH = 4 * INLINE_BYTES;
-
-export interface Outgoing {
-  dispatch: Dispatch;
-  message: JobsMessage;
+export interface JobsMessage {
+  queue: string;
+  addressee: string | null;
+  orders: PackOrder[];
 }
 
-/** The row and the message for each pack of some lanes, with the arguments in it unless they are too large. */
-export async function composeMessages(
-  transaction: Transaction,
-  lanes: Lane[],
-  firstId: number,
-  isLimited: (queue: string) => boolean,
-): Promise<Outgoing[]> {
-  const values = await readValues(transaction, lanes.filter(fitsAMessage));
-  const sentAt = transaction.now();
-  let id = firstId;
-  return lanes.flatMap(({ step: opened, row: { queue, task, cap }, packs, shape }) => {
-    const { run, position, step, tally } = opened;
-    const about = {
-      task,
-      budgetMs: shape.budgetMs,
-      name: step.name,
-      keyScope: keyScopeOf(run),
-      kind: step.kind,
-      batchSize: batchSizeOf(step),
-      tolerant: isTolerant(step),
-      stream: isStream(step),
-      options: optionLayers(opened),
-      trace: run.trace,
-    };
-    return packs.map((pack) => {
-      const { first, count, attempts, interruptions, addressee } = pack;
-      const common = {
-        id: id++,
-        rootId: run.rootId,
-        runId: run.id,
-        step: position,
-        generation: tally.generation,
-        epoch: run.epoch,
-        first,
-        count,
-        attempts,
-        interruptions,
-        sentAt,
-        queue,
-        limited: isLimited(queue),
-      };
-      return {
-        dispatch: { ...common, ...UNSEEN, capped: cap !== null, addressee },
-        message: { ...common, ...about, values: values.get(pack) ?? [] },
-      };
-    });
-  });
-}
-
-const UNSEEN = {
-  startedAt: null,
-  runningIndex: null,
-  progress: null,
-  withdrawn: false,
-  redelivered: false,
-  missingSince: null,
-};
-
-function fitsAMessage({ step }: Lane): boolean {
-  const { items, width } = step.tally;
-  return sharedArgumentBytes(step) <= INLINE_BYTES && (items?.bytes ?? 0) / width <= INLINE_BYTES;
-}
-
-async function readValues(transaction: Transaction, lanes: Lane[]): Promise<Map<Pack, string[]>> {
-  const stretches = lanes.filter(({ step }) => step.tally.items).flatMap(stretchesOf);
-  const steps = lanes.map(({ step }) => step);
-  const spans = stretches.map(({ lane, span }) => itemSpanOf(lane.step, span));
-  const [shared, items] = await Promise.all([
-    readSharedArguments(transaction, steps),
-    readItems(transaction, spans, INLINE_BYTES),
-  ]);
-
-  const values = new Map(lanes.flatMap(({ packs }, position) => packs.map((pack) => [pack, [shared[position]!]])));
-  for (const [position, { lane, packs }] of stretches.entries()) {
-    for (const pack of packs) {
-      const { first, count } = itemsOf(lane.step, pack);
-      const from = first - spans[position]!.first;
-      const own = items[position]?.slice(from, from + count);
-      const fits = own && own.reduce((length, item) => length + item.length, 0) <= MAX_ITEMS_LENGTH;
-      values.set(pack, fits ? values.get(pack)!.concat(own) : []);
-    }
-  }
-  return values;
-}
-
-/** Packs that follow on from each other are read together, since they mostly share their chunks. */
-function stretchesOf(lane: Lane): { lane: Lane; span: Span; packs: Pack[] }[] {
-  const stretches: ReturnType<typeof stretchesOf> = [];
-  for (const pack of lane.packs) {
-    const last = stretches.at(-1);
-    if (last && endOf(last.span) === pack.first) {
-      last.span.count += pack.count;
-      last.packs.push(pack);
+/**
+ * Puts packs into messages. The broker's cost is by the message, and for a small run it is more than the jobs', so
+ * quick packs travel together. Each still takes a slot of its own, and no more share a message than any worker has slots.
+ */
+export function shareMessages(outgoing: Outgoing[], roster: Roster, estimates: Estimates): JobsMessage[] {
+  const messages: JobsMessage[] = [];
+  let filled = 0;
+  for (const { dispatch, order } of outgoing) {
+    const { queue, addressee, interruptions } = dispatch;
+    const share = Math.max(
+      estimates.shareOfMessage(order),
+      1 / roster.crews.get(queue)!.fewestSlots,
+      order.values.reduce((length, value) => length + value.length, 0) / INLINE_BYTES,
+      // A job that has lost a worker must not lead others to the next one.
+      interruptions > 0 ? Infinity : 0,
+    );
+    const last = messages.at(-1);
+    if (last?.queue === queue && last.addressee === addressee && filled + share <= 1) {
+      last.orders.push(order);
+      filled += share;
     } else {
-      stretches.push({ lane, span: { first: pack.first, count: pack.count }, packs: [pack] });
+      messages.push({ queue, addressee, orders: [order] });
+      filled = share;
     }
   }
-  return stretches;
+  return messages;
 }

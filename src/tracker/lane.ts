@@ -5,7 +5,7 @@ import { sizeOf } from '../workflow/children.js';
 import type { OpenedStep } from '../workflow/state.js';
 import { type PackShape, SINGLE } from './estimates.js';
 
-/** The jobs of one message. */
+/** The jobs of one dispatch. */
 export interface Pack extends Range {
   /** The worker that it must go to, when not all the workers of the queue have the task. */
   addressee: string | null;
@@ -15,7 +15,7 @@ export interface Pack extends Range {
 export class Lane {
   readonly packs: Pack[] = [];
   shape: PackShape = SINGLE;
-  /** How many more messages its cap allows. */
+  /** How many more packs its cap allows. */
   room = Infinity;
   private next = 0;
   /** How much has been cut from the next range. */

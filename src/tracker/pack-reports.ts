@@ -14,7 +14,10 @@ import { type OpenedStep, openedStep } from '../workflow/state.js';
  */
 export async function applyPackReports(changes: Changes, reports: PackReport[]): Promise<void> {
   const { transaction } = changes;
-  const [, taken] = await Promise.all([changes.lock(reports), takeDispatches(transaction, reports)]);
+  const taking = Promise.all([changes.lock(reports), takeDispatches(transaction, reports)]);
+  // A pack that is still running goes back in flight below, and the round has to count it.
+  if (!reports.some(({ running }) => running)) changes.expectToWrite(reports.flatMap(({ outcomes }) => outcomes));
+  const [, taken] = await taking;
   const inFlight = new Map(taken.map((dispatch) => [dispatch.id, dispatch]));
   const nodes = new Settlements(changes);
   const starts: Start[] = [];
@@ -81,16 +84,19 @@ function recordOutcomes(
 ) {
   const { first, outcomes, times } = report;
   const attempts = report.attempts + 1;
-  for (let offset = 0; offset < outcomes.length; offset++) {
+  // Until a job goes back, each has been sent once, so the report that ends its dispatch is the first word of it.
+  const isNew = dispatch !== undefined && !step.tally.requeued;
+  // A pack that ran over repeats the outcomes that it reported then.
+  for (let offset = dispatch ? dispatch.first - first : 0; offset < outcomes.length; offset++) {
     const result = outcomes[offset]!;
     const index = first + offset;
     const startedAt = times[offset]!;
     const completedAt = times[offset + 1]!;
     if (!result.startsWith(FAILURE_MARK)) {
-      nodes.add(step, { index, status: 'completed', attempts, startedAt, completedAt, result });
+      nodes.add(step, { index, status: 'completed', attempts, startedAt, completedAt, result }, isNew);
       continue;
     }
-    if (!dispatch || index < dispatch.first) continue;
+    if (!dispatch) continue;
 
     const { error, retryInMs } = JSON.parse(result.slice(FAILURE_MARK.length)) as Failure;
     if (!isCurrent(step, dispatch)) {

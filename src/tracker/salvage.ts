@@ -1,5 +1,6 @@
+import { quote } from '../base/check.js';
 import type { Broker, Consumer, Delivery } from '../broker/broker.js';
-import { jobsMessages, logUnreadable, type Report, tokenOf } from '../broker/messages.js';
+import { jobsMessages, type PackOrder, reading, type Report, tokenOf } from '../broker/messages.js';
 
 const PREFETCH = 100;
 
@@ -25,21 +26,18 @@ export class Salvage {
     }
     for (const queue of deserted) {
       if (this.consumers.has(queue) || !this.deserted.includes(queue)) continue;
-      const onDelivery = (delivery: Delivery) => this.giveBack(delivery, queue);
+      const onDelivery = reading(jobsMessages, `the queue ${quote(queue)}`, this.giveBack.bind(this));
       this.consumers.set(queue, this.broker.consume(`jobs.${queue}`, { prefetch: PREFETCH, onDelivery }));
     }
     this.deserted = deserted;
   }
 
-  private giveBack(delivery: Delivery, queue: string): void {
-    const message = jobsMessages.read(delivery.body);
-    if (!message) {
-      logUnreadable(delivery.body, `the queue ${JSON.stringify(queue)}`);
-      return delivery.ack();
-    }
-    const token = tokenOf(message);
-    const untouched = { ...token, outcomes: [], times: [], elapsedMs: 0, lastStartAgoMs: 0, running: false };
-    const report = delivery.redelivered ? { redelivered: [token] } : { packs: [untouched] };
-    this.apply(report).then(delivery.ack.bind(delivery), () => {});
+  private giveBack(orders: PackOrder[], delivery: Delivery): void {
+    const tokens = orders.map(tokenOf);
+    const untouched = { outcomes: [], times: [], elapsedMs: 0, lastStartAgoMs: 0, running: false };
+    const report = delivery.redelivered
+      ? { redelivered: tokens }
+      : { packs: tokens.map((token) => ({ ...token, ...untouched })) };
+    this.apply(report).then(delivery.ack, () => {});
   }
 }

@@ -9,17 +9,17 @@ import type { Lane } from './lane.js';
  * its work ahead of the next run. These bound the jobs in flight to a fraction of a second of it.
  */
 const MIN_JOBS = 12_000;
-const JOBS_PER_MESSAGE = 10;
+const JOBS_PER_PACK = 10;
 
 /** What one queue can take in one round of dispatch, and who gets it. */
 export class Window {
-  /** How many more messages. */
+  /** How many more packs. */
   room: number;
   /** How many more jobs, in all of those. */
   jobs: number;
-  /** Messages in flight for each step that has a cap. */
+  /** Packs in flight for each step that has a cap. */
   private readonly capped = new Map<string, number>();
-  /** How many more messages each worker can be sent directly. */
+  /** How many more packs each worker can be sent directly. */
   private readonly direct = new Map<string, number>();
 
   constructor(
@@ -29,7 +29,7 @@ export class Window {
     private readonly estimates: Estimates,
   ) {
     this.room = estimates.window(queue, crew.slots);
-    this.jobs = Math.max(MIN_JOBS, JOBS_PER_MESSAGE * this.room);
+    this.jobs = Math.max(MIN_JOBS, JOBS_PER_PACK * this.room);
     for (const { id, slots } of crew.members) this.direct.set(id, estimates.window(queue, slots));
     for (const { capped, addressee, count, jobs } of inFlight.filter((group) => group.queue === queue)) {
       this.room -= count;
@@ -39,7 +39,7 @@ export class Window {
     }
   }
 
-  /** The steps that have a cap and messages in flight, by `stepIdOf`, with how many. */
+  /** The steps that have a cap and packs in flight, by `stepIdOf`, with how many. */
   get cappedInFlight(): Record<string, number> {
     return Object.fromEntries(this.capped);
   }

@@ -5,8 +5,8 @@ import { messageOf } from '../base/errors.js';
 import type { Loop } from '../base/loop.js';
 import { MAX_INT32 } from '../base/rules.js';
 import { succeedsWithin } from '../base/within.js';
-import type { Consumer, Delivery } from '../broker/broker.js';
-import { logUnreadable, type Report, reportMessages } from '../broker/messages.js';
+import type { Consumer } from '../broker/broker.js';
+import { reading, type Report, reportMessages } from '../broker/messages.js';
 import type { Ledger } from '../runs/ledger.js';
 import { Dispatcher } from './dispatcher.js';
 import { recordHeartbeats } from './heartbeats.js';
@@ -65,7 +65,9 @@ export class WorkflowTracker {
     this.consumer = broker.consume('reports', {
       prefetch: PREFETCH,
       priority,
-      onDelivery: (delivery) => this.receive(delivery),
+      onDelivery: reading(reportMessages, 'the reports queue', (report, delivery) => {
+        this.apply(report).then(delivery.ack, () => {});
+      }),
     });
     await this.consumer.ready;
   }
@@ -85,13 +87,6 @@ export class WorkflowTracker {
   /** Resolves once the report is committed. It waits out an outage of the database, unless the tracker stops. */
   apply(report: Report): Promise<void> {
     return this.batches.add(report);
-  }
-
-  private receive(delivery: Delivery): void {
-    const report = reportMessages.read(delivery.body);
-    if (!report) logUnreadable(delivery.body, 'the reports queue');
-    const applied = report ? this.apply(report) : Promise.resolve();
-    applied.then(delivery.ack.bind(delivery), () => {});
   }
 
   private async applyOrIsolate(reports: Report[]): Promise<void> {

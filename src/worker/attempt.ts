@@ -1,6 +1,6 @@
 import { isObservable } from 'rxjs';
 import { FlexiqError } from '../base/errors.js';
-import type { JobsMessage } from '../broker/messages.js';
+import type { PackOrder } from '../broker/messages.js';
 import { itemsAt } from '../runs/arguments.js';
 import { nodeKeyOf, nodeNameOf } from '../workflow/children.js';
 import { type Job, jobContext } from './current-job.js';
@@ -8,7 +8,7 @@ import { lastValueOf } from './last-value.js';
 import type { Handler } from './task-registry.js';
 
 export interface AttemptHost {
-  readonly message: JobsMessage;
+  readonly order: PackOrder;
   readInput(): Promise<unknown>;
   onProgress(): void;
 }
@@ -30,7 +30,7 @@ export class Attempt {
   ) {}
 
   get nodeName(): string {
-    return nodeNameOf(this.host.message, this.index);
+    return nodeNameOf(this.host.order, this.index);
   }
 
   get job(): Job {
@@ -74,7 +74,7 @@ export class Attempt {
   }
 
   private buildJob(): Job {
-    const { runId, kind, attempts, keyScope, values, first, batchSize } = this.host.message;
+    const { runId, kind, attempts, keyScope, values, first, batchSize } = this.host.order;
     const key = () => nodeKeyOf(keyScope, this.nodeName, itemsAt(values, this.index - first, batchSize));
     const signal = () => this.signal;
     return {

@@ -1,11 +1,11 @@
 import type { Cancellation } from '../broker/messages.js';
 
-/** More steps than can have messages in flight. */
+/** More steps than can have packs in flight. */
 const REMEMBERED = 20_000;
 /** Long enough for the tracker's word to arrive. It may never, if the failure was that of a stale attempt. */
 const HOLD_BACK_MS = 2_000;
 
-/** The steps whose jobs this worker must not start, though their messages may still come. */
+/** The steps whose jobs this worker must not start, though their packs may still come. */
 export class Cancellations {
   private readonly until = new Map<string, number>();
 

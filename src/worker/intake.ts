@@ -7,6 +7,8 @@ const STALL_MS = 500;
 const PREFETCH_FACTOR = 2;
 /** Well within the broker's acknowledgement timeout. */
 const WITHHOLD_MS = 60_000;
+/** Handlers can block the event loop, so after this long heartbeats and reports get a turn of it. */
+const TURN_MS = 2;
 
 export interface IntakeHost {
   /** What the next start must wait for, if anything. */
@@ -42,15 +44,19 @@ export class Intake {
     this.prefetch = Math.min(PREFETCH_FACTOR * slots, MAX_PREFETCH);
   }
 
-  receiptFor(delivery: Delivery): Receipt {
+  /** One for each pack of a message, which is acknowledged once none of them needs it. */
+  receiptsFor(delivery: Delivery, packs: number): Receipt[] {
     this.unacknowledged.add(delivery);
-    return {
-      ackNow: () => this.acknowledge(delivery),
-      ack: () => {
-        if (this.unacknowledged.has(delivery)) this.withheld.add(delivery);
-        this.invite();
-      },
-    };
+    const open = new Set<Receipt>();
+    const closes = (receipt: Receipt) => open.delete(receipt) && open.size === 0;
+    while (open.size < packs) {
+      const receipt: Receipt = {
+        ackNow: () => closes(receipt) && this.acknowledge(delivery),
+        ack: () => closes(receipt) && this.withhold(delivery),
+      };
+      open.add(receipt);
+    }
+    return [...open];
   }
 
   offer(pack: Pack): void {
@@ -78,6 +84,11 @@ export class Intake {
     return this.slots - this.running - this.waiting.length;
   }
 
+  private withhold(delivery: Delivery): void {
+    this.withheld.add(delivery);
+    this.invite();
+  }
+
   private invite(all = !this.slow): void {
     for (const delivery of this.withheld) {
       if (all || this.prefetch - this.unacknowledged.size < this.freeSlots) this.acknowledge(delivery);
@@ -100,17 +111,23 @@ export class Intake {
     if (this.closed) return;
     if (this.running === this.slots) this.stall ??= setTimeout(() => this.onStall(), STALL_MS);
     else if (this.waiting.length > 0 && !this.starting) {
-      // One start to a turn of the event loop, so that heartbeats and reports get out between handlers that block it.
       this.starting = true;
-      setImmediate(() => void this.startNext());
+      setImmediate(() => void this.takeTurn());
     }
   }
 
-  private async startNext(): Promise<void> {
+  /** Packs that end at once follow each other, so that their reports share a batch. Any other gets a turn to itself. */
+  private async takeTurn(): Promise<void> {
     await this.host.beforeStart();
     this.starting = false;
-    const pack = this.waiting.shift();
-    if (!pack) return;
+    const endsAt = performance.now() + TURN_MS;
+    while (this.waiting.length > 0 && this.running < this.slots) {
+      await this.runInSlot(this.waiting.shift()!);
+      if (performance.now() > endsAt) return;
+    }
+  }
+
+  private async runInSlot(pack: Pack): Promise<void> {
     this.running++;
     this.proceed();
     await this.host.run(pack);

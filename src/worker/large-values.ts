@@ -1,5 +1,5 @@
 import { decode } from '../base/values.js';
-import type { JobsMessage } from '../broker/messages.js';
+import type { PackOrder } from '../broker/messages.js';
 import { readJobValues, streamOf } from '../runs/arguments.js';
 import type { Database } from '../store/database.js';
 import { type Chunk, insertChunksInTurn } from '../store/queries/payloads.js';
@@ -23,21 +23,21 @@ export class LargeValues {
     private readonly stopped: AbortSignal,
   ) {}
 
-  async readValues(message: JobsMessage, signal: AbortSignal): Promise<string[]> {
+  async readValues(order: PackOrder, signal: AbortSignal): Promise<string[]> {
     const sql = this.patient(signal);
-    return readJobValues(sql, await readStep(sql, message), message);
+    return readJobValues(sql, await readStep(sql, order), order);
   }
 
-  async openStream(message: JobsMessage, signal: AbortSignal): Promise<AsyncIterable<unknown>> {
+  async openStream(order: PackOrder, signal: AbortSignal): Promise<AsyncIterable<unknown>> {
     const sql = this.patient(signal);
-    return streamOf(sql, await readStep(sql, message));
+    return streamOf(sql, await readStep(sql, order));
   }
 
   write(chunks: Chunk[]): Promise<void> {
     return insertChunksInTurn(this.patient(this.stopped), chunks);
   }
 
-  async readInput({ runId, rootId }: JobsMessage): Promise<unknown> {
+  async readInput({ runId, rootId }: PackOrder): Promise<unknown> {
     let cached = this.inputs.get(runId);
     if (!cached) {
       const expiry = setTimeout(() => this.inputs.delete(runId), INPUT_IDLE_MS).unref();
@@ -69,7 +69,7 @@ export class LargeValues {
   }
 }
 
-async function readStep(sql: Sql, { runId, step, generation }: JobsMessage): Promise<OpenedStep> {
+async function readStep(sql: Sql, { runId, step, generation }: PackOrder): Promise<OpenedStep> {
   const [run] = await readRuns(sql, [runId]);
   const opened = openedStep(run, step, generation);
   if (!opened) throw deleted(runId);

@@ -3,7 +3,7 @@ import { counted, quote } from '../base/check.js';
 import { FlexiqError, hasCode, type RetryAfterError, toNodeError } from '../base/errors.js';
 import { MAX_INT32 } from '../base/rules.js';
 import { describeEncoded } from '../base/values.js';
-import type { Failure, JobsMessage } from '../broker/messages.js';
+import type { Failure, PackOrder } from '../broker/messages.js';
 import { encodeValue } from '../store/stored-values.js';
 import { type AttemptPolicy, backoffMs } from '../workflow/precedence.js';
 
@@ -23,7 +23,7 @@ export function encodeResult(result: unknown, maxBytes: number, batchItems?: num
 }
 
 export interface FailedAttempt {
-  message: JobsMessage;
+  order: PackOrder;
   nodeName: string;
   thrown: unknown;
   /** Another attempt would only do the same. */
@@ -31,12 +31,12 @@ export interface FailedAttempt {
 }
 
 /** Decides whether, and when, a job runs again. The worker does it because only it knows the task's own options. */
-export function judgeFailure({ message, nodeName, thrown, permanent }: FailedAttempt, policy: AttemptPolicy): Failure {
+export function judgeFailure({ order, nodeName, thrown, permanent }: FailedAttempt, policy: AttemptPolicy): Failure {
   const delayMs = hasCode(thrown, 'RETRY_AFTER') ? (thrown as RetryAfterError).delayMs : NaN;
   if (Number.isFinite(delayMs)) return { retryInMs: Math.min(Math.max(Math.ceil(delayMs), 0), MAX_INT32) };
-  const attempt = message.attempts + 1;
+  const attempt = order.attempts + 1;
   const error = toNodeError(thrown, nodeName);
-  const what = `Task ${quote(message.task)} failed on attempt ${attempt} of node ${quote(nodeName)} in run ${message.runId}`;
+  const what = `Task ${quote(order.task)} failed on attempt ${attempt} of node ${quote(nodeName)} in run ${order.runId}`;
   const why = JSON.stringify(`${error.name}: ${error.message}`);
   if (permanent || hasCode(thrown, 'NON_RETRYABLE') || attempt > policy.maxRetries) {
     logger.error(`${what}, for good: ${why}`);

@@ -1,6 +1,6 @@
 import { type FlexiqError, toNodeError } from '../base/errors.js';
 import type { JobOutcome, Telemetry } from '../base/telemetry.js';
-import { type Failure, type JobsMessage, type PackReport, tokenOf } from '../broker/messages.js';
+import { type Failure, type PackOrder, type PackReport, tokenOf } from '../broker/messages.js';
 import { decodeArguments } from '../runs/arguments.js';
 import { FAILURE_MARK } from '../store/queries/nodes.js';
 import { INLINE_BYTES, stow } from '../store/stored-values.js';
@@ -13,9 +13,9 @@ import type { Handler } from './task-registry.js';
 /** Keeps a report well within what the broker takes, however much larger the results are than was expected. */
 const MAX_OUTCOMES_LENGTH = 4 * INLINE_BYTES;
 
-/** The acknowledgement of one message. Both ways are safe to repeat. */
+/** A pack's part in the acknowledgement of its message. Both ways are safe to repeat. */
 export interface Receipt {
-  /** For a message that has been reported on: when the intake wants another in its place. */
+  /** For a pack that has been reported on: when the intake wants another message. */
   ack(): void;
   ackNow(): void;
 }
@@ -33,7 +33,7 @@ export interface PackHost {
   onProgress(): void;
 }
 
-/** Runs the jobs of one message, one after another in one slot. Those that it does not get to go back unspent. */
+/** Runs the jobs of one order, one after another in one slot. Those that it does not get to go back unspent. */
 export class Pack implements AttemptHost {
   /** The job that is running. */
   attempt?: Attempt;
@@ -48,9 +48,9 @@ export class Pack implements AttemptHost {
   private stream?: AsyncIterable<unknown>;
 
   constructor(
-    readonly message: JobsMessage,
+    readonly order: PackOrder,
     private readonly host: PackHost,
-    /** Absent for a message that was sent to this worker directly. */
+    /** Absent for one that was sent to this worker directly. */
     readonly receipt?: Receipt,
   ) {}
 
@@ -64,7 +64,7 @@ export class Pack implements AttemptHost {
 
   /** @param announce Awaited before the first job, which by then shows as running. */
   async run(handler: Handler, policy: AttemptPolicy, announce?: () => Promise<void>): Promise<void> {
-    const { first, count, budgetMs } = this.message;
+    const { first, count, budgetMs } = this.order;
     if (this.closed) return;
     let attempt = (this.attempt = new Attempt(this, first));
     let budget: NodeJS.Timeout | undefined;
@@ -107,12 +107,12 @@ export class Pack implements AttemptHost {
   }
 
   report(running = false): PackReport {
-    const { message, outcomes, times, elapsedMs, lastStartAgoMs } = this;
-    return { ...tokenOf(message), outcomes: [...outcomes], times: [...times], elapsedMs, lastStartAgoMs, running };
+    const { order, outcomes, times, elapsedMs, lastStartAgoMs } = this;
+    return { ...tokenOf(order), outcomes: [...outcomes], times: [...times], elapsedMs, lastStartAgoMs, running };
   }
 
   readInput(): Promise<unknown> {
-    return this.host.values.readInput(this.message);
+    return this.host.values.readInput(this.order);
   }
 
   onProgress(): void {
@@ -120,13 +120,13 @@ export class Pack implements AttemptHost {
   }
 
   private async fetchArguments(attempt: Attempt): Promise<void> {
-    const { message, host } = this;
-    if (message.values.length === 0) message.values = await host.values.readValues(message, attempt.signal);
-    if (message.stream) this.stream = await host.values.openStream(message, attempt.signal);
+    const { order, host } = this;
+    if (order.values.length === 0) order.values = await host.values.readValues(order, attempt.signal);
+    if (order.stream) this.stream = await host.values.openStream(order, attempt.signal);
   }
 
   private traceJob(attempt: Attempt, handler: Handler, policy: AttemptPolicy): Promise<string> {
-    const { trace, task, queue, runId, attempts } = this.message;
+    const { trace, task, queue, runId, attempts } = this.order;
     if (!trace) return this.runJob(attempt, handler, policy);
     const job = { task, queue, runId, nodeName: attempt.nodeName, attempt: attempts + 1 };
     return this.host.telemetry.traceJob(trace, job, () => this.runJob(attempt, handler, policy));
@@ -134,7 +134,7 @@ export class Pack implements AttemptHost {
 
   /** Resolves to the stowed result. */
   private async runJob(attempt: Attempt, handler: Handler, { timeoutMs }: AttemptPolicy): Promise<string> {
-    const { values, first, kind, batchSize, rootId } = this.message;
+    const { values, first, kind, batchSize, rootId } = this.order;
     const args = decodeArguments(values, attempt.index - first, kind, batchSize);
     const batchItems = batchSize && (args[0] as unknown[]).length;
     this.lastStartAt = performance.now();
@@ -146,7 +146,7 @@ export class Pack implements AttemptHost {
   }
 
   private fail({ nodeName, reason, returned }: Attempt, thrown: unknown, policy: AttemptPolicy): void {
-    const { message, host } = this;
+    const { order, host } = this;
     const record = (outcome: JobOutcome, failure: Failure) =>
       this.record(outcome, FAILURE_MARK + JSON.stringify(failure));
     if (reason?.code === 'shutdown') return;
@@ -154,12 +154,12 @@ export class Pack implements AttemptHost {
       return record('cancelled', { error: toNodeError(reason, nodeName), retryInMs: 0 });
 
     // A result that cannot be stored would be the same on another attempt.
-    const { error, retryInMs } = judgeFailure({ message, nodeName, thrown, permanent: returned }, policy);
+    const { error, retryInMs } = judgeFailure({ order, nodeName, thrown, permanent: returned }, policy);
     if (retryInMs !== undefined) {
       return record(error ? 'retried' : 'deferred', { error, retryInMs: Math.min(retryInMs, host.maxRetryMs) });
     }
     record('failed', { error });
-    if (message.kind === 'fanOut' && !message.tolerant) host.onFailFast(this);
+    if (order.kind === 'fanOut' && !order.tolerant) host.onFailFast(this);
   }
 
   private start(): void {
@@ -169,11 +169,11 @@ export class Pack implements AttemptHost {
 
   private record(outcome: JobOutcome, text: string): void {
     const now = performance.now();
-    this.host.telemetry.jobEnded(this.message, outcome, now - this.lastStartAt);
+    this.host.telemetry.jobEnded(this.order, outcome, now - this.lastStartAt);
     this.outcomes.push(text);
     this.times.push(Date.now());
     this.outcomesLength += text.length;
-    if (this.outcomesLength > MAX_OUTCOMES_LENGTH || now - this.startedAt! > this.message.budgetMs) this.close();
+    if (this.outcomesLength > MAX_OUTCOMES_LENGTH || now - this.startedAt! > this.order.budgetMs) this.close();
   }
 
   private overrun(): void {

@@ -10,10 +10,10 @@ import type { Pack } from './pack.js';
 /** How soon a start or some progress is passed on. Jobs that are over by then are only ever heard of as outcomes. */
 const NEWS_MS = 200;
 
-/** A worker's heartbeats: what it offers, and which messages it holds. They renew its lease on those. */
+/** A worker's heartbeats: what it offers, and which packs it holds. They renew its lease on those. */
 export class Pulse {
   readonly workerId = uuid();
-  /** From when a message arrives until the report on it is durable. */
+  /** From when a pack arrives until the report on it is durable. */
   readonly held = new Map<number, Pack>();
   private readonly reached = new Map<string, number>();
   private profile?: WorkerProfile;
@@ -41,7 +41,7 @@ export class Pulse {
   }
 
   hold(pack: Pack): void {
-    const { id, queue, sentAt } = pack.message;
+    const { id, queue, sentAt } = pack.order;
     this.held.set(id, pack);
     if (pack.receipt && sentAt > (this.reached.get(queue) ?? 0)) this.reached.set(queue, sentAt);
     this.soon();
@@ -76,8 +76,8 @@ export class Pulse {
       profile,
       held: [...this.held.keys()],
       reached: [...this.reached],
-      running: running.map(({ message, attempt, lastStartAgoMs }) => {
-        return { id: message.id, index: attempt!.index, progress: attempt!.progress, lastStartAgoMs };
+      running: running.map(({ order, attempt, lastStartAgoMs }) => {
+        return { id: order.id, index: attempt!.index, progress: attempt!.progress, lastStartAgoMs };
       }),
     };
     await this.broker.send('reports', reportMessages.write({ heartbeat }));

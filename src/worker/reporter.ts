@@ -32,7 +32,7 @@ export class Reporter {
     private readonly stopped: AbortSignal,
   ) {}
 
-  /** Takes a report on one message. Resolves once it is durable, and rejects only if the worker stops first. */
+  /** Takes a report on one pack. Resolves once it is durable, and rejects only if the worker stops first. */
   send(report: Report): Promise<void> {
     return this.batches.add(report);
   }

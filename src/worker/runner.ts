@@ -3,7 +3,7 @@ import { FlexiqError } from '../base/errors.js';
 import type { Telemetry } from '../base/telemetry.js';
 import { succeedsWithin } from '../base/within.js';
 import type { Delivery } from '../broker/broker.js';
-import { type Cancellation, type JobsMessage, tokenOf } from '../broker/messages.js';
+import { type Cancellation, type PackOrder, tokenOf } from '../broker/messages.js';
 import { SUSPECT } from '../workflow/interruptions.js';
 import { resolveOptions } from '../workflow/precedence.js';
 import { Cancellations } from './cancellations.js';
@@ -31,7 +31,7 @@ export interface RunnerParts {
   maxRetryMs: number;
 }
 
-/** Takes each message of jobs from its arrival to its acknowledgement. Every way out of here is a report. */
+/** Takes each pack from its arrival to its acknowledgement. Every way out of here is a report. */
 export class Runner implements IntakeHost {
   readonly intakes = new Map<string, Intake>();
   private readonly cancellations = new Cancellations();
@@ -45,8 +45,8 @@ export class Runner implements IntakeHost {
       ...parts,
       onOverrun: (pack) => void parts.reporter.send({ packs: [pack.report(true)] }).catch(() => {}),
       onProgress: () => parts.pulse.soon(),
-      onFailFast: ({ message }) => {
-        this.cancellations.holdBack(message);
+      onFailFast: ({ order }) => {
+        this.cancellations.holdBack(order);
         this.withdraw();
       },
     };
@@ -59,19 +59,22 @@ export class Runner implements IntakeHost {
   }
 
   /** @param delivery Absent for a message that was sent to this worker directly. */
-  receive(message: JobsMessage, delivery?: Delivery): void {
+  receive(orders: PackOrder[], delivery?: Delivery): void {
     const { tasks, pulse, reporter } = this.parts;
-    const intake = this.intakes.get(message.queue);
-    if (!intake || pulse.held.has(message.id)) return delivery?.ack();
+    const intake = this.intakes.get(orders[0]!.queue);
+    const unheld = orders.filter(({ id }) => !pulse.held.has(id));
+    if (!intake || unheld.length === 0) return delivery?.ack();
     if (delivery?.redelivered) {
       // Its last holder may be running it still, or may have died of it. Only the tracker can tell.
-      const reported = reporter.send({ redelivered: [tokenOf(message)] });
-      return void reported.then(delivery.ack.bind(delivery), () => {});
+      return void reporter.send({ redelivered: unheld.map(tokenOf) }).then(delivery.ack, () => {});
     }
-    const pack = new Pack(message, this.packHost, delivery && intake.receiptFor(delivery));
-    pulse.hold(pack);
-    if (!tasks.has(message.task) || this.cancellations.has(message)) this.giveBack(pack);
-    else intake.offer(pack);
+    const receipts = delivery && intake.receiptsFor(delivery, unheld.length);
+    for (const [position, order] of unheld.entries()) {
+      const pack = new Pack(order, this.packHost, receipts?.[position]);
+      pulse.hold(pack);
+      if (!tasks.has(order.task) || this.cancellations.has(order)) this.giveBack(pack);
+      else intake.offer(pack);
+    }
   }
 
   beforeStart(): Promise<void> | undefined {
@@ -80,7 +83,7 @@ export class Runner implements IntakeHost {
 
   async run(pack: Pack): Promise<void> {
     const { tasks, pulse } = this.parts;
-    const { task, options, interruptions, limited } = pack.message;
+    const { task, options, interruptions, limited } = pack.order;
     const { handler, options: own } = tasks.get(task)!;
     const running = this.quarantine.run(interruptions, () => {
       pulse.soon(limited ? 0 : undefined);
@@ -97,7 +100,7 @@ export class Runner implements IntakeHost {
     const { reporter, pulse } = this.parts;
     const release = () => {
       pack.receipt?.ack();
-      pulse.held.delete(pack.message.id);
+      pulse.held.delete(pack.order.id);
     };
     reporter.send({ packs: [pack.report()] }).then(release, () => {});
   }
@@ -121,10 +124,10 @@ export class Runner implements IntakeHost {
 
   private withdraw(): void {
     const { cancellations } = this;
-    for (const intake of this.intakes.values()) intake.giveBack(({ message }) => cancellations.has(message));
+    for (const intake of this.intakes.values()) intake.giveBack(({ order }) => cancellations.has(order));
     for (const pack of this.parts.pulse.held.values()) {
-      if (cancellations.isConfirmed(pack.message)) pack.abort(new FlexiqError('cancelled', 'The job was cancelled.'));
-      else if (cancellations.has(pack.message)) pack.close();
+      if (cancellations.isConfirmed(pack.order)) pack.abort(new FlexiqError('cancelled', 'The job was cancelled.'));
+      else if (cancellations.has(pack.order)) pack.close();
     }
   }
 }

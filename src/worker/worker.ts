@@ -1,8 +1,9 @@
 import { hostname } from 'node:os';
+import { quote } from '../base/check.js';
 import type { Telemetry } from '../base/telemetry.js';
 import { succeedsWithin } from '../base/within.js';
-import type { Broker, Consumer, Delivery, Subscription } from '../broker/broker.js';
-import { cancelledMessages, jobsMessages, logUnreadable } from '../broker/messages.js';
+import type { Broker, Consumer, Subscription } from '../broker/broker.js';
+import { cancelledMessages, jobsMessages, logUnreadable, reading } from '../broker/messages.js';
 import type { Database } from '../store/database.js';
 import { readWithdrawnSteps } from '../store/queries/dispatches.js';
 import { DEFAULT_QUEUE } from '../workflow/precedence.js';
@@ -119,7 +120,9 @@ export class Worker {
     const intake = this.runner.addQueue(queue, slots);
     const consumer = this.broker.consume(`jobs.${queue}`, {
       prefetch: intake.prefetch,
-      onDelivery: (delivery) => this.receiveJobs(delivery, queue),
+      onDelivery: reading(jobsMessages, `the queue ${quote(queue)}`, (orders, delivery) =>
+        this.runner.receive(orders, delivery),
+      ),
       // Listen, then look up what was missed, and only then consume: no cancellation can fall between.
       prepare: async () => {
         await this.control!.ready;
@@ -134,18 +137,11 @@ export class Worker {
     this.runner.cancel(await readWithdrawnSteps(this.database));
   }
 
-  private receiveJobs(delivery: Delivery, queue: string): void {
-    const message = jobsMessages.read(delivery.body);
-    if (message) return this.runner.receive(message, delivery);
-    logUnreadable(delivery.body, `the queue ${JSON.stringify(queue)}`);
-    delivery.ack();
-  }
-
   private receiveControl(body: Buffer): void {
     const cancelled = cancelledMessages.read(body);
-    const message = cancelled ? undefined : jobsMessages.read(body);
+    const orders = cancelled ? undefined : jobsMessages.read(body);
     if (cancelled) this.runner.cancel(cancelled);
-    else if (message) this.runner.receive(message);
+    else if (orders) this.runner.receive(orders);
     else logUnreadable(body, 'the control exchange');
   }
 

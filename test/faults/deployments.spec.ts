@@ -14,7 +14,9 @@ describeWith('servers')('old and new replicas on one queue', () => {
     const shared: string[] = [];
     const { queue: copies } = await channel.assertQueue('', { exclusive: true });
     await channel.bindQueue(copies, `${fleet.namespace}.jobs`, 'jobs.default');
-    await channel.consume(copies, (copy) => shared.push(jobsMessages.read(copy!.content)!.task), { noAck: true });
+    await channel.consume(copies, (copy) => shared.push(...jobsMessages.read(copy!.content)!.map(({ task }) => task)), {
+      noAck: true,
+    });
 
     const handle = await fanOutOf(queue, 'doubleAnew', { maxRetries: 0 }).submit({ input: 200 });
     const reason = 'No live worker on the queue "default" has the task "doubleAnew".';

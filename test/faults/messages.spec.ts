@@ -27,7 +27,7 @@ describeWith('servers')('messages that repeat or come out of order', () => {
     const delay = delays();
     const fanInJobs = new Set();
     relay.onJobs = (body) => {
-      const { task, id } = jobsMessages.read(body)!;
+      const [{ task, id }] = jobsMessages.read(body)!;
       if (task === 'collect') fanInJobs.add(id);
       for (const worker of [0, 1]) setTimeout(relay.toWorker, delay(), worker, body);
     };
@@ -49,7 +49,8 @@ describeWith('servers')('messages that repeat or come out of order', () => {
     const { queue } = await fleet.start(TRACKER);
     await relay.addWorker();
     const children: Buffer[] = [];
-    relay.onJobs = (body) => (jobsMessages.read(body)!.name === 'each' ? children.push(body) : relay.toWorker(0, body));
+    relay.onJobs = (body) =>
+      jobsMessages.read(body)![0].name === 'each' ? children.push(body) : relay.toWorker(0, body);
     const handle = await fanOutOf(queue, 'doubleSlowly', { args: [0] }).submit({ input: 3 });
     await until(() => children.length === 3);
 

@@ -36,7 +36,7 @@ export class RangeEntity {
   @Column('int') interruptions!: number;
 }
 
-/** A message of jobs that has been sent and not yet reported on. Its id is the token of those attempts. */
+/** A pack of jobs that has been sent and not yet reported on. Its id is the token of those attempts. */
 @Entity('dispatches')
 export class DispatchEntity {
   @PrimaryColumn('bigint') id!: string;

@@ -78,7 +78,7 @@ export interface DueLane extends StepKey {
 export interface DueLanesQuery {
   queue: string;
   tasks: string[];
-  /** Messages in flight by `stepIdOf`, so that a step at its cap takes no place from others. */
+  /** Packs in flight by `stepIdOf`, so that a step at its cap takes no place from others. */
   cappedInFlight: Record<string, number>;
   now: number;
   /** Bounds the lanes of each line, and the ranges of each. */

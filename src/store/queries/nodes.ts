@@ -2,7 +2,7 @@ import { endOf, type Span } from '../../workflow/children.js';
 import type { OpenedStep } from '../../workflow/state.js';
 import { Columns } from '../columns.js';
 import { recallOrRead } from '../memo.js';
-import type { Sql } from '../sql.js';
+import type { Sql, Transaction } from '../sql.js';
 
 /** The nodes of one opening of one step. */
 export interface NodesKey {
@@ -49,11 +49,18 @@ export function nodesKeyOf({ run, position, tally }: OpenedStep): NodesKey {
   return { runId: run.id, step: position, generation: tally.generation };
 }
 
+/** For nodes that can have no row yet. The primary key would refuse one that had, and the transaction with it. */
+export function insertNewNodes(sql: Transaction, nodes: NodeRow[]): void {
+  if (nodes.length > 0)
+    sql.write(`INSERT INTO ${sql.schema}.nodes (${NODES.names}) ${NODES.given}`, NODES.values(nodes));
+}
+
 /**
  * Writes nodes that have not settled, and returns the indexes written. This condition is what settles a node once:
  * whoever counts a node counts it from here. No node may be given twice.
  */
-export function writeOpenNodes(sql: Sql, nodes: NodeRow[]): Promise<(NodesKey & { indexes: number[] })[]> {
+export async function writeOpenNodes(sql: Sql, nodes: NodeRow[]): Promise<(NodesKey & { indexes: number[] })[]> {
+  if (nodes.length === 0) return [];
   return sql.query(
     `WITH written AS (
        INSERT INTO ${sql.schema}.nodes AS node (${NODES.names}) ${NODES.given}
@@ -79,7 +86,7 @@ export function outcomesKey({ runId, step, generation }: NodesKey): string {
   return `${runId}/${step}/${generation}`;
 }
 
-export function lineOf({ result, error }: NodeRow): string {
+export function outcomeLineOf({ result, error }: NodeRow): string {
   return result ?? FAILURE_MARK + error!;
 }
 

@@ -17,25 +17,30 @@ const SPANS = new Columns<PayloadKey & Span>({ rootId: 'uuid', id: 'uuid', first
 
 const STATEMENT_LENGTH = 2 ** 21;
 
+/** Their tree of runs must be locked, or be new. */
 export function insertChunks(sql: Transaction, chunks: Chunk[]): void {
-  for (const statement of insertions(sql, chunks)) sql.write(...statement);
+  for (const values of batchesOf(chunks)) sql.write(`${insertionSql(sql)} ${CHUNKS.given}`, values);
 }
 
-/** With no transaction, so that none is held for a large value. Until a row refers to them, nothing reads them. */
+/**
+ * With no transaction, so that none is held for a large value. Until a row refers to them, nothing reads them.
+ * Safe to repeat. Nothing is stored for a run that has been deleted, since nothing would ever remove it.
+ */
 export async function insertChunksInTurn(sql: Sql, chunks: Chunk[]): Promise<void> {
-  for (const statement of insertions(sql, chunks)) await sql.query(...statement);
+  const text = `${insertionSql(sql)}
+    SELECT * FROM ${CHUNKS.given} given WHERE (SELECT true FROM ${sql.schema}.runs WHERE id = given.root_id)
+    ON CONFLICT DO NOTHING`;
+  for (const values of batchesOf(chunks)) await sql.query(text, values);
 }
 
-/** Safe to repeat. Nothing is stored for a run that has been deleted, since nothing would ever remove it. */
-function* insertions({ schema }: Sql, chunks: Chunk[]): Generator<[text: string, values: string[]]> {
+function insertionSql({ schema }: Sql): string {
+  return `INSERT INTO ${schema}.payloads (${CHUNKS.names})`;
+}
+
+function* batchesOf(chunks: Chunk[]): Generator<string[]> {
   for (let from = 0, to = 0; from < chunks.length; from = to) {
     for (let length = 0; to < chunks.length && length < STATEMENT_LENGTH; to++) length += chunks[to]!.body.length;
-    yield [
-      `INSERT INTO ${schema}.payloads (${CHUNKS.names})
-       SELECT * FROM ${CHUNKS.given} given WHERE (SELECT true FROM ${schema}.runs WHERE id = given.root_id)
-       ON CONFLICT DO NOTHING`,
-      CHUNKS.values(chunks.slice(from, to)),
-    ];
+    yield CHUNKS.values(chunks.slice(from, to));
   }
 }
 

@@ -6,7 +6,7 @@ import { rosterRevisionSql } from './workers.js';
 /** The increment of the sequence: one value of it gives a transaction this many ids. */
 export const IDS_PER_ROUND = 1024;
 
-/** Messages in flight, grouped by all that they count against. */
+/** Packs in flight, grouped by all that they count against. */
 export interface InFlight {
   queue: string;
   /** The `stepIdOf` a step that has a cap. */

@@ -37,13 +37,18 @@ export function hashKey(idempotencyKey: string): string {
   return createHash('sha256').update(idempotencyKey, 'utf16le').digest('base64url');
 }
 
+export function insertNewRuns(sql: Transaction, runs: NewRun[]): void {
+  if (runs.length > 0) sql.write(insertionSql(sql), NEW_RUNS.values(runs));
+}
+
 /** Returns the ids of those that went in: the others' id, or name and key, were there already. */
 export async function insertAbsentRuns(sql: Sql, runs: NewRun[]): Promise<Set<string>> {
-  const rows = await sql.query<{ id: string }>(
-    `INSERT INTO ${sql.schema}.runs (${NEW_RUNS.names}) ${NEW_RUNS.given} ON CONFLICT DO NOTHING RETURNING id`,
-    NEW_RUNS.values(runs),
-  );
-  return new Set(rows.map(({ id }) => id));
+  const text = `${insertionSql(sql)} ON CONFLICT DO NOTHING RETURNING id`;
+  return new Set((await sql.query<{ id: string }>(text, NEW_RUNS.values(runs))).map(({ id }) => id));
+}
+
+function insertionSql({ schema }: Sql): string {
+  return `INSERT INTO ${schema}.runs (${NEW_RUNS.names}) ${NEW_RUNS.given}`;
 }
 
 export async function findRunIdByKey(sql: Sql, name: string, keyHash: string): Promise<string | undefined> {
@@ -91,6 +96,7 @@ export async function readInputs(sql: Sql, ids: string[]): Promise<Map<string, s
 }
 
 export function updateLockedRuns(sql: Transaction, runs: Run[]): void {
+  if (runs.length === 0) return;
   sql.write(
     `UPDATE ${sql.schema}.runs run
      SET (state, steps, epoch, cancels, completed_at) =
