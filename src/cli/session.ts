@@ -12,6 +12,7 @@ import { RosterCache } from '../runs/roster.js';
 import { POOL_OPTIONS } from '../store/connection.js';
 import { Database } from '../store/database.js';
 import { checkSchema } from '../store/migrations/migrate.js';
+import { readLimits } from '../store/queries/limits.js';
 import { readBrokerUrl, readDatabaseUrl, readNamespace } from './environment.js';
 
 const CONNECT_TIMEOUT_MS = 5_000;
@@ -61,8 +62,9 @@ export function withWriter(work: (client: Client) => Promise<void>): Promise<voi
 function withClient(work: (client: Client) => Promise<void>, openBroker: () => Broker | Promise<Broker>) {
   return withDatabase(async (database) => {
     await checkSchema(database).catch(suspectEnvironment);
+    const limits = (await readLimits(database)) ?? DEFAULT_LIMITS;
     const broker = await openBroker();
-    const ledger = new Ledger(database, broker, new RosterCache(() => undefined), DEFAULT_LIMITS);
+    const ledger = new Ledger(database, broker, new RosterCache(() => undefined), limits);
     ledger.outbox.open();
     try {
       await work(new Client(ledger));

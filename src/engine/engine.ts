@@ -7,6 +7,7 @@ import { Ledger } from '../runs/ledger.js';
 import { RosterCache } from '../runs/roster.js';
 import { Database } from '../store/database.js';
 import { checkSchema, migrate } from '../store/migrations/migrate.js';
+import { recordLimits } from '../store/queries/limits.js';
 import { recoverAllJobs } from '../tracker/lost-jobs.js';
 import { WorkflowTracker } from '../tracker/workflow-tracker.js';
 import { TaskRegistry } from '../worker/task-registry.js';
@@ -61,6 +62,7 @@ export class Engine {
     const { database, outbox, telemetry } = this.ledger;
     await telemetry.load();
     await (this.settings.migrations === 'run' ? migrate(database) : checkSchema(database));
+    if (this.settings.tracker) await recordLimits(database, this.settings.limits);
     await this.broker.connect();
     outbox.open();
     if (this.settings.storage.kind === 'embedded') await recoverAllJobs(this.ledger);

@@ -1,6 +1,7 @@
 import { DispatchEntity, LaneEntity, RangeEntity, StartEntity } from './backlog.entity.js';
 import { NodeEntity, PayloadEntity } from './node.entity.js';
 import { OutboxEntity, RunEntity, TombstoneEntity } from './run.entity.js';
+import { SettingsEntity } from './settings.entity.js';
 import { ClockEntity, TaskEntity, WorkerEntity } from './worker.entity.js';
 
 export { NodeEntity, RunEntity };
@@ -16,6 +17,7 @@ export const ENTITIES = [
   WorkerEntity,
   TaskEntity,
   ClockEntity,
+  SettingsEntity,
   OutboxEntity,
   TombstoneEntity,
 ];

@@ -151,6 +151,11 @@ CREATE TABLE ${schema}.clock (
 );
 INSERT INTO ${schema}.clock VALUES (true, 0, now());
 
+CREATE TABLE ${schema}.settings (
+  id boolean PRIMARY KEY CHECK (id),
+  limits json NOT NULL
+);
+
 CREATE TABLE ${schema}.outbox (
   id uuid PRIMARY KEY,
   due_at timestamptz NOT NULL,
