@@ -40,7 +40,8 @@ export interface PackOrder extends Token, Span {
   kind: Step['kind'];
   batchSize?: number;
   tolerant: boolean;
-  stream: boolean;
+  /** A fan-in's worker is to read the results itself. */
+  paged: boolean;
   options: OptionLayers;
   trace: Record<string, string> | null;
   /** The arguments that all the jobs share, as an encoded array, then their items. Empty if they are too large. */

@@ -1,5 +1,5 @@
 import { decode } from '../base/values.js';
-import { decodeArguments, isStream, readJobValues, streamOf } from '../runs/arguments.js';
+import { decodeArguments, isPaged, readJobValues, readPagedResults } from '../runs/arguments.js';
 import { checkResultSize, completedResultStep, readResults } from '../runs/results.js';
 import { FAILURE_MARK, nodesKeyOf, readOutcomes } from '../store/queries/nodes.js';
 import type { Sql } from '../store/sql.js';
@@ -37,7 +37,7 @@ export async function readNodeArguments(sql: Sql, run: Run, nodeName: string): P
   }
   const values = await readJobValues(sql, step, { first: index ?? 0, count: 1 });
   const args = decodeArguments(values, 0, step.step.kind, batchSizeOf(step.step));
-  return isStream(step.step) ? [streamOf(sql, step), ...args] : args;
+  return isPaged(step) ? [await readPagedResults(sql, step), ...args] : args;
 }
 
 /** Each comes as a function, so that every caller decodes a copy of its own. */

@@ -1,7 +1,7 @@
 import { decode } from '../base/values.js';
 import { readInputs } from '../store/queries/runs.js';
 import type { Sql } from '../store/sql.js';
-import { bytesOf, deleted, joinItems, readItems, unstow } from '../store/stored-values.js';
+import { bytesOf, deleted, INLINE_BYTES, joinItems, readItems, unstow } from '../store/stored-values.js';
 import { itemsOf, type Span } from '../workflow/children.js';
 import type { Step } from '../workflow/plan.js';
 import { type OpenedStep, openedStep, type RunStep, stepAt } from '../workflow/state.js';
@@ -11,8 +11,14 @@ import { fulfilled, readResults, rejected, resultBytes, resultPages } from './re
 // What a job is called with. The tracker reads it to put in a message, a worker when it is too large for one, and a
 // handle to show it. It is never stored a second time.
 
-export function isStream(step: Step): boolean {
+function isStream(step: Step): boolean {
   return step.kind === 'fanIn' && step.stream === true;
+}
+
+/** Whether a fan-in's results are left out of its values, to be read and decoded a page at a time. */
+export function isPaged({ run, step }: RunStep): boolean {
+  if (step.kind !== 'fanIn' || step.condition !== 'on_success') return false;
+  return isStream(step) || resultBytes(openedStep(run, step.after[0]!)!) > INLINE_BYTES;
 }
 
 /** The completed steps whose whole results a step needs: as arguments or, for a fan-out, as items. */
@@ -30,7 +36,7 @@ export function sharedArgumentBytes(step: RunStep): number {
   return passed + (takesInput(step) ? step.run.inputBytes! : 0) + (args ? bytesOf(args) : 0);
 }
 
-/** For each step, an encoded array of the arguments that come after a child's item or a fan-in's stream. */
+/** For each step, an encoded array of the arguments that come after a child's item or a fan-in's paged results. */
 export async function readSharedArguments(sql: Sql, steps: RunStep[]): Promise<string[]> {
   const sources = steps.flatMap(passedSources);
   const runIds = steps.filter(takesInput).map(({ run }) => run.id);
@@ -40,7 +46,7 @@ export async function readSharedArguments(sql: Sql, steps: RunStep[]): Promise<s
   return Promise.all(
     steps.map(async (current) => {
       const { run, step } = current;
-      const args = (step.kind === 'fanOut' || isStream(step) ? [] : step.after).map((position) => {
+      const args = (step.kind === 'fanOut' || isPaged(current) ? [] : step.after).map((position) => {
         const predecessor = stepAt(run, position);
         const result = resultOf.get(predecessor.state);
         if (step.condition === 'on_success') return result!;
@@ -87,19 +93,26 @@ export function decodeArguments(values: string[], offset: number, kind: Step['ki
   return shared;
 }
 
-/** The first argument of a streaming fan-in. Each iteration reads the results anew. */
-export function streamOf(sql: Sql, { run, step }: RunStep): AsyncIterable<unknown> {
-  return {
-    async *[Symbol.asyncIterator]() {
-      for await (const page of resultPages(sql, openedStep(run, step.after[0]!)!)) {
-        for (const item of page) yield decode(item);
-      }
-    },
-  };
+/** The first argument of a paged fan-in: an array, or a stream that reads the results anew for each iteration. */
+export async function readPagedResults(sql: Sql, { run, step }: RunStep): Promise<unknown[] | AsyncIterable<unknown>> {
+  async function* pages() {
+    for await (const page of resultPages(sql, openedStep(run, step.after[0]!)!))
+      yield decode(joinItems(page)) as unknown[];
+  }
+  if (isStream(step)) {
+    return {
+      async *[Symbol.asyncIterator]() {
+        for await (const page of pages()) yield* page;
+      },
+    };
+  }
+  const results: unknown[] = [];
+  for await (const page of pages()) for (const result of page) results.push(result);
+  return results;
 }
 
 function passedSources(step: RunStep): OpenedStep[] {
-  return step.step.kind === 'fanOut' ? [] : sourcesOf(step);
+  return step.step.kind === 'fanOut' || isPaged(step) ? [] : sourcesOf(step);
 }
 
 function takesInput({ run, step }: RunStep): boolean {

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { quote } from '../base/check.js';
 import { FlexiqError } from '../base/errors.js';
 import { UNDEFINED } from '../base/values.js';
@@ -60,12 +61,21 @@ export async function readStowedResults(sql: Transaction, steps: OpenedStep[]): 
   return stowed.map(({ text }) => text);
 }
 
-/** A fan-out's results, one per item and in item order, in pages of bounded size. */
+/** A fan-out's results, one per item and in item order, in pages of bounded size. It reads one page ahead. */
 export async function* resultPages(sql: Sql, step: OpenedStep, firstPage?: string[]): AsyncGenerator<string[]> {
   const asStored = !isTolerant(step.step) && !batchSizeOf(step.step);
+  const read = async (index: number) => (await readOutcomes(sql, [pageOf(step, index)], PAGE_BYTES))[0]!;
+  let next: string[] | Promise<string[]> | undefined = firstPage;
   for (let index = 0; index < step.tally.width;) {
-    const lines = (index === 0 && firstPage) || (await readOutcomes(sql, [pageOf(step, index)], PAGE_BYTES))[0]!;
+    const lines: string[] = await (next ?? read(index));
     if (lines.length === 0) throw deleted(step.run.id);
+    if (index + lines.length < step.tally.width) {
+      next = read(index + lines.length);
+      // The reader may stop before it gets there.
+      next.catch(() => {});
+      // The statement leaves once the event loop has turned, which work on this page would hold up.
+      await nextTurn();
+    }
     for (const [offset, line] of lines.entries()) {
       if (isReference(line)) lines[offset] = await unstow(sql, step.run.rootId, line);
     }

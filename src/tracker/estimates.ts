@@ -8,7 +8,9 @@ const CAPPED_PACK_MS = 400;
 /** A rate limit counts a pack's jobs from its last start, so this share of the rate can go unused. */
 const RATE_PERIOD_SHARE = 0.01;
 /** Work that takes less than this is not worth spreading over more slots. */
-const MIN_PACK_MS = 2;
+const MIN_PACK_MS = 0.5;
+/** The work in a message that packs share. Work that takes less than this is not worth spreading over more workers. */
+const SHARED_MESSAGE_MS = 2;
 const MAX_PACK_JOBS = 500;
 /** In all the packs of a capped step, which must fit the window together for the cap to be used. */
 const MAX_CAPPED_JOBS = 8_000;
@@ -76,7 +78,7 @@ export class Estimates {
    */
   shareOfMessage({ task, queue, count }: Pick<PackOrder, 'task' | 'queue' | 'count'>): number {
     const ownMs = count * (this.tasks.get(task)?.ms.value ?? Infinity);
-    return Math.max(ownMs, this.packMs.get(queue)?.value ?? Infinity) / MIN_PACK_MS;
+    return Math.max(ownMs, this.packMs.get(queue)?.value ?? Infinity) / SHARED_MESSAGE_MS;
   }
 
   /** Packs shrink as a step nears its end, so that its last jobs are spread over the slots. */

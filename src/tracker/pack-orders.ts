@@ -1,5 +1,5 @@
 import type { PackOrder } from '../broker/messages.js';
-import { isStream, itemSpanOf, readSharedArguments, sharedArgumentBytes } from '../runs/arguments.js';
+import { isPaged, itemSpanOf, readSharedArguments, sharedArgumentBytes } from '../runs/arguments.js';
 import type { Dispatch } from '../store/queries/dispatches.js';
 import type { Transaction } from '../store/sql.js';
 import { INLINE_BYTES, readItems } from '../store/stored-values.js';
@@ -35,7 +35,7 @@ export async function composeOrders(
       kind: step.kind,
       batchSize: batchSizeOf(step),
       tolerant: isTolerant(step),
-      stream: isStream(step),
+      paged: isPaged(opened),
       options: optionLayers(opened),
       trace: run.trace,
     };

@@ -1,6 +1,6 @@
 import { decode } from '../base/values.js';
 import type { PackOrder } from '../broker/messages.js';
-import { readJobValues, streamOf } from '../runs/arguments.js';
+import { readJobValues, readPagedResults } from '../runs/arguments.js';
 import type { Database } from '../store/database.js';
 import { type Chunk, insertChunksInTurn } from '../store/queries/payloads.js';
 import { readInputs, readRuns } from '../store/queries/runs.js';
@@ -28,9 +28,9 @@ export class LargeValues {
     return readJobValues(sql, await readStep(sql, order), order);
   }
 
-  async openStream(order: PackOrder, signal: AbortSignal): Promise<AsyncIterable<unknown>> {
+  async readResults(order: PackOrder, signal: AbortSignal): Promise<object> {
     const sql = this.patient(signal);
-    return streamOf(sql, await readStep(sql, order));
+    return readPagedResults(sql, await readStep(sql, order));
   }
 
   write(chunks: Chunk[]): Promise<void> {

@@ -44,8 +44,8 @@ export class Pack implements AttemptHost {
   private startedAt?: number;
   private lastStartAt = 0;
   private closed = false;
-  /** What a streaming fan-in gets ahead of its other arguments. */
-  private stream?: AsyncIterable<unknown>;
+  /** What a paged fan-in gets ahead of its other arguments. */
+  private results?: object;
 
   constructor(
     readonly order: PackOrder,
@@ -122,7 +122,7 @@ export class Pack implements AttemptHost {
   private async fetchArguments(attempt: Attempt): Promise<void> {
     const { order, host } = this;
     if (order.values.length === 0) order.values = await host.values.readValues(order, attempt.signal);
-    if (order.stream) this.stream = await host.values.openStream(order, attempt.signal);
+    if (order.paged) this.results = await host.values.readResults(order, attempt.signal);
   }
 
   private traceJob(attempt: Attempt, handler: Handler, policy: AttemptPolicy): Promise<string> {
@@ -138,7 +138,7 @@ export class Pack implements AttemptHost {
     const args = decodeArguments(values, attempt.index - first, kind, batchSize);
     const batchItems = batchSize && (args[0] as unknown[]).length;
     this.lastStartAt = performance.now();
-    const result = await attempt.call(handler, this.stream ? [this.stream, ...args] : args, timeoutMs);
+    const result = await attempt.call(handler, this.results ? [this.results, ...args] : args, timeoutMs);
     attempt.returned = true;
     const { text, chunks } = stow(rootId, encodeResult(result, this.host.maxValueBytes, batchItems));
     if (chunks.length > 0) await this.host.values.write(chunks);
