@@ -13,13 +13,14 @@ export interface AttemptHost {
   onProgress(): void;
 }
 
-/** One call of a handler. Most are over in microseconds, so its job, signal and timer are made only when needed. */
+/** One call of a handler. Most are over in microseconds, so its job and signal are made only when needed. */
 export class Attempt {
   progress: number | null = null;
   /** Why it was aborted. */
   reason?: FlexiqError;
   /** The handler has returned, so what fails now is the storing of its result. */
   returned = false;
+  private readonly order: PackOrder;
   private built?: Job;
   private controller?: AbortController;
   private giveUp?: (reason: FlexiqError) => void;
@@ -27,10 +28,12 @@ export class Attempt {
   constructor(
     private readonly host: AttemptHost,
     readonly index: number,
-  ) {}
+  ) {
+    this.order = host.order;
+  }
 
   get nodeName(): string {
-    return nodeNameOf(this.host.order, this.index);
+    return nodeNameOf(this.order, this.index);
   }
 
   get job(): Job {
@@ -46,15 +49,19 @@ export class Attempt {
   }
 
   /** Returns or throws what the handler does; a promise if it is not done yet. */
-  call(handler: Handler, args: unknown[], timeoutMs: number): unknown {
-    const returned = jobContext.run(this, () => this.subscribe(handler(...args)));
-    if (!isThenable(returned)) return returned;
-    let timer: NodeJS.Timeout | undefined;
-    return new Promise((resolve, reject) => {
-      this.giveUp = reject;
-      if (timeoutMs > 0) timer = setTimeout(() => this.abandon(timedOut(timeoutMs)), timeoutMs);
-      jobContext.run(this, () => returned.then((value) => resolve(this.subscribe(value)), reject));
-    }).finally(() => clearTimeout(timer));
+  call(handler: Handler, args: unknown[]): unknown {
+    return jobContext.run(this, () => {
+      const returned = this.subscribe(handler(...args));
+      if (!isThenable(returned)) return returned;
+      return new Promise((resolve, reject) => {
+        this.giveUp = reject;
+        returned.then((value) => resolve(this.subscribe(value)), reject);
+      });
+    });
+  }
+
+  timeOut(timeoutMs: number): void {
+    if (!this.returned) this.abandon(timedOut(timeoutMs));
   }
 
   /** Asks the handler to stop. A result that it still returns is kept. */
@@ -74,7 +81,7 @@ export class Attempt {
   }
 
   private buildJob(): Job {
-    const { runId, kind, attempts, keyScope, values, first, batchSize } = this.host.order;
+    const { runId, kind, attempts, keyScope, values, first, batchSize } = this.order;
     const key = () => nodeKeyOf(keyScope, this.nodeName, itemsAt(values, this.index - first, batchSize));
     const signal = () => this.signal;
     return {

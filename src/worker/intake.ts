@@ -10,6 +10,8 @@ const WITHHOLD_MS = 60_000;
 /** Handlers can block the event loop, so after this long heartbeats and reports get a turn of it. */
 const TURN_MS = 2;
 
+type Ack = Delivery['ack'];
+
 export interface IntakeHost {
   /** What the next start must wait for, if anything. */
   beforeStart(): Promise<void> | undefined;
@@ -29,8 +31,8 @@ export class Intake {
   readonly prefetch: number;
   private waiting: Pack[] = [];
   private running = 0;
-  private readonly unacknowledged = new Set<Delivery>();
-  private readonly withheld = new Set<Delivery>();
+  private readonly unacknowledged = new Set<Ack>();
+  private readonly withheld = new Set<Ack>();
   private slow = false;
   private closed = false;
   private starting = false;
@@ -45,14 +47,14 @@ export class Intake {
   }
 
   /** One for each pack of a message, which is acknowledged once none of them needs it. */
-  receiptsFor(delivery: Delivery, packs: number): Receipt[] {
-    this.unacknowledged.add(delivery);
+  receiptsFor(ack: Ack, packs: number): Receipt[] {
+    this.unacknowledged.add(ack);
     const open = new Set<Receipt>();
     const closes = (receipt: Receipt) => open.delete(receipt) && open.size === 0;
     while (open.size < packs) {
       const receipt: Receipt = {
-        ackNow: () => closes(receipt) && this.acknowledge(delivery),
-        ack: () => closes(receipt) && this.withhold(delivery),
+        ackNow: () => closes(receipt) && this.acknowledge(ack),
+        ack: () => closes(receipt) && this.withhold(ack),
       };
       open.add(receipt);
     }
@@ -84,14 +86,14 @@ export class Intake {
     return this.slots - this.running - this.waiting.length;
   }
 
-  private withhold(delivery: Delivery): void {
-    this.withheld.add(delivery);
+  private withhold(ack: Ack): void {
+    this.withheld.add(ack);
     this.invite();
   }
 
   private invite(all = !this.slow): void {
-    for (const delivery of this.withheld) {
-      if (all || this.prefetch - this.unacknowledged.size < this.freeSlots) this.acknowledge(delivery);
+    for (const ack of this.withheld) {
+      if (all || this.prefetch - this.unacknowledged.size < this.freeSlots) this.acknowledge(ack);
     }
     if (this.withheld.size > 0) {
       this.release ??= setTimeout(() => this.invite(true), WITHHOLD_MS);
@@ -101,10 +103,10 @@ export class Intake {
     }
   }
 
-  private acknowledge(delivery: Delivery): void {
-    this.unacknowledged.delete(delivery);
-    this.withheld.delete(delivery);
-    delivery.ack();
+  private acknowledge(ack: Ack): void {
+    this.unacknowledged.delete(ack);
+    this.withheld.delete(ack);
+    ack();
   }
 
   private proceed(): void {

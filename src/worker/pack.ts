@@ -44,11 +44,13 @@ export class Pack implements AttemptHost {
   private startedAt?: number;
   private lastStartAt = 0;
   private closed = false;
+  /** One timer serves all the attempts. */
+  private timeout?: NodeJS.Timeout;
   /** What a paged fan-in gets ahead of its other arguments. */
   private results?: object;
 
   constructor(
-    readonly order: PackOrder,
+    public order: PackOrder,
     private readonly host: PackHost,
     /** Absent for one that was sent to this worker directly. */
     readonly receipt?: Receipt,
@@ -87,6 +89,7 @@ export class Pack implements AttemptHost {
       this.fail(attempt, thrown, policy);
     } finally {
       clearTimeout(budget);
+      clearTimeout(this.timeout);
       this.attempt = undefined;
     }
   }
@@ -109,6 +112,16 @@ export class Pack implements AttemptHost {
   report(running = false): PackReport {
     const { order, outcomes, times, elapsedMs, lastStartAgoMs } = this;
     return { ...tokenOf(order), outcomes: [...outcomes], times: [...times], elapsedMs, lastStartAgoMs, running };
+  }
+
+  /**
+   * Lets go of its values once it has been reported on. V8 keeps what a long-lived Map once held until its next full
+   * collection, which would otherwise double the heap of a busy worker.
+   */
+  discard(): void {
+    this.order = { ...this.order, values: [] };
+    this.results = undefined;
+    this.outcomes.length = this.times.length = 0;
   }
 
   readInput(): Promise<unknown> {
@@ -138,7 +151,9 @@ export class Pack implements AttemptHost {
     const args = decodeArguments(values, attempt.index - first, kind, batchSize);
     const batchItems = batchSize && (args[0] as unknown[]).length;
     this.lastStartAt = performance.now();
-    const result = await attempt.call(handler, this.results ? [this.results, ...args] : args, timeoutMs);
+    if (timeoutMs > 0)
+      this.timeout = this.timeout?.refresh() ?? setTimeout(() => this.attempt?.timeOut(timeoutMs), timeoutMs);
+    const result = await attempt.call(handler, this.results ? [this.results, ...args] : args);
     attempt.returned = true;
     const { text, chunks } = stow(rootId, encodeResult(result, this.host.maxValueBytes, batchItems));
     if (chunks.length > 0) await this.host.values.write(chunks);

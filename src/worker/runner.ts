@@ -68,7 +68,7 @@ export class Runner implements IntakeHost {
       // Its last holder may be running it still, or may have died of it. Only the tracker can tell.
       return void reporter.send({ redelivered: unheld.map(tokenOf) }).then(delivery.ack, () => {});
     }
-    const receipts = delivery && intake.receiptsFor(delivery, unheld.length);
+    const receipts = delivery && intake.receiptsFor(delivery.ack, unheld.length);
     for (const [position, order] of unheld.entries()) {
       const pack = new Pack(order, this.packHost, receipts?.[position]);
       pulse.hold(pack);
@@ -101,6 +101,7 @@ export class Runner implements IntakeHost {
     const release = () => {
       pack.receipt?.ack();
       pulse.held.delete(pack.order.id);
+      pack.discard();
     };
     reporter.send({ packs: [pack.report()] }).then(release, () => {});
   }

@@ -74,13 +74,15 @@ export class ConsumerChannel {
     for (const message of held) this.sendAck(message);
   }
 
-  private deliver(message: ConsumeMessage): void {
+  private deliver({ content, fields }: ConsumeMessage): void {
     this.quiet = false;
     this.unacknowledged++;
     let acknowledged = false;
+    // All that an ack needs: whoever keeps it does not keep the body too.
+    const message = { fields } as ConsumeMessage;
     this.onDelivery({
-      body: message.content,
-      redelivered: message.fields.redelivered,
+      body: content,
+      redelivered: fields.redelivered,
       ack: () => {
         if (acknowledged) return;
         acknowledged = true;
