@@ -1,5 +1,8 @@
 import { millis, timestamp } from './sql.js';
 
+/** The server copies a parameter several times. Past about this size, each copy takes fresh pages from the kernel. */
+const BATCH_LENGTH = 2 ** 16;
+
 type ColumnType = 'uuid' | 'text' | 'int' | 'bigint' | 'float8' | 'boolean' | 'json' | 'time';
 
 /**
@@ -39,6 +42,14 @@ export class Columns<Row> {
     return this.fields.map(({ key, type }) =>
       rows.map((row) => (type === 'json' && row[key] != null ? JSON.stringify(row[key]) : row[key])).join('\n'),
     );
+  }
+
+  /** The values of as many statements as rows with long texts need. */
+  *batches(rows: readonly Row[], lengthOf: (row: Row) => number, maxLength = BATCH_LENGTH): Generator<string[]> {
+    for (let from = 0, to = 0; from < rows.length; from = to) {
+      for (let length = 0; to < rows.length && length < maxLength; to++) length += lengthOf(rows[to]!);
+      yield this.values(rows.slice(from, to));
+    }
   }
 
   /** A select list that reads these columns of `table` back as a `Row`. */

@@ -30,6 +30,8 @@ const PLANNER = {
   jit: 'off',
 };
 
+const GATHERED_BYTES = 2 ** 15;
+
 const CLOCK = `date_part('epoch', clock_timestamp()) * 1000`;
 /** For this long, the last reading of the database's clock serves a new transaction until it has its own. */
 const CLOCK_FRESH_MS = 1_000;
@@ -162,9 +164,13 @@ export class Database implements Sql {
   }
 }
 
-/** Statements sent in one tick share a system call, which costs more than the server's work on most of them. */
+/**
+ * Statements sent in one tick share a system call, which costs more than the server's work on most of them. Large ones
+ * leave at once, so that the server works on each while the next is being encoded.
+ */
 function gatherWrites({ connection: { stream } }: pg.Client): void {
-  if (stream.writableCorked > 0) return;
+  if (stream.writableCorked === 0) process.nextTick(() => stream.uncork());
+  else if (stream.writableLength > GATHERED_BYTES) stream.uncork();
+  else return;
   stream.cork();
-  process.nextTick(() => stream.uncork());
 }

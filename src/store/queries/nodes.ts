@@ -41,6 +41,9 @@ const NODES = new Columns<NodeRow>({ ...KEY, ...SUMMARY, result: 'text', bytes: 
 const SUMMARIES = new Columns<NodeSummary>(SUMMARY).of('node');
 const SPANS = new Columns<NodesKey & Span>({ ...KEY, first: 'int', count: 'int' });
 
+/** About what the other columns of a node come to. */
+const ROW_LENGTH = 50;
+
 const IN_SPAN = `(run_id, step, generation) = (given.run_id, given.step, given.generation)
   AND index >= given.first AND index < given.first + given.count`;
 const IN_STEP = '(run_id, step, generation) = ($1, $2, $3)';
@@ -51,8 +54,8 @@ export function nodesKeyOf({ run, position, tally }: OpenedStep): NodesKey {
 
 /** For nodes that can have no row yet. The primary key would refuse one that had, and the transaction with it. */
 export function insertNewNodes(sql: Transaction, nodes: NodeRow[]): void {
-  if (nodes.length > 0)
-    sql.write(`INSERT INTO ${sql.schema}.nodes (${NODES.names}) ${NODES.given}`, NODES.values(nodes));
+  for (const values of batchesOf(nodes))
+    sql.write(`INSERT INTO ${sql.schema}.nodes (${NODES.names}) ${NODES.given}`, values);
 }
 
 /**
@@ -60,9 +63,7 @@ export function insertNewNodes(sql: Transaction, nodes: NodeRow[]): void {
  * whoever counts a node counts it from here. No node may be given twice.
  */
 export async function writeOpenNodes(sql: Sql, nodes: NodeRow[]): Promise<(NodesKey & { indexes: number[] })[]> {
-  if (nodes.length === 0) return [];
-  return sql.query(
-    `WITH written AS (
+  const text = `WITH written AS (
        INSERT INTO ${sql.schema}.nodes AS node (${NODES.names}) ${NODES.given}
        ON CONFLICT (run_id, step, generation, index) DO UPDATE
        SET (status, attempts, result, error, bytes, retryable, started_at, completed_at) = (
@@ -71,9 +72,13 @@ export async function writeOpenNodes(sql: Sql, nodes: NodeRow[]): Promise<(Nodes
        WHERE node.status = 'pending'
        RETURNING run_id, step, generation, index
      )
-     SELECT run_id AS "runId", step, generation, json_agg(index) AS indexes FROM written GROUP BY 1, 2, 3`,
-    NODES.values(nodes),
-  );
+     SELECT run_id AS "runId", step, generation, json_agg(index) AS indexes FROM written GROUP BY 1, 2, 3`;
+  const writing = Array.from(batchesOf(nodes), (values) => sql.query<NodesKey & { indexes: number[] }>(text, values));
+  return (await Promise.all(writing)).flat();
+}
+
+function batchesOf(nodes: NodeRow[]): Iterable<string[]> {
+  return NODES.batches(nodes, ({ result, error }) => ROW_LENGTH + (result ?? error ?? '').length);
 }
 
 /** Marks a line of `readOutcomes` as an error. No encoded value starts with it. */

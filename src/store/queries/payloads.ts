@@ -15,7 +15,8 @@ export interface Chunk extends PayloadKey {
 const CHUNKS = new Columns<Chunk>({ rootId: 'uuid', id: 'uuid', first: 'int', body: 'text' });
 const SPANS = new Columns<PayloadKey & Span>({ rootId: 'uuid', id: 'uuid', first: 'int', count: 'int' });
 
-const STATEMENT_LENGTH = 2 ** 21;
+/** For a statement that is a commit of its own, and so a sync to disk. */
+const COMMIT_LENGTH = 2 ** 21;
 
 /** Their tree of runs must be locked, or be new. */
 export function insertChunks(sql: Transaction, chunks: Chunk[]): void {
@@ -30,18 +31,15 @@ export async function insertChunksInTurn(sql: Sql, chunks: Chunk[]): Promise<voi
   const text = `${insertionSql(sql)}
     SELECT * FROM ${CHUNKS.given} given WHERE (SELECT true FROM ${sql.schema}.runs WHERE id = given.root_id)
     ON CONFLICT DO NOTHING`;
-  for (const values of batchesOf(chunks)) await sql.query(text, values);
+  for (const values of batchesOf(chunks, COMMIT_LENGTH)) await sql.query(text, values);
 }
 
 function insertionSql({ schema }: Sql): string {
   return `INSERT INTO ${schema}.payloads (${CHUNKS.names})`;
 }
 
-function* batchesOf(chunks: Chunk[]): Generator<string[]> {
-  for (let from = 0, to = 0; from < chunks.length; from = to) {
-    for (let length = 0; to < chunks.length && length < STATEMENT_LENGTH; to++) length += chunks[to]!.body.length;
-    yield CHUNKS.values(chunks.slice(from, to));
-  }
+function batchesOf(chunks: Chunk[], maxLength?: number): Iterable<string[]> {
+  return CHUNKS.batches(chunks, ({ body }) => body.length, maxLength);
 }
 
 /** For each span, the chunks that cover it, in order. A body of more than `maxBytes` comes back as null. */
