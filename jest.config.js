@@ -15,6 +15,8 @@ export default {
   reporters: ['default', '<rootDir>/test/support/jest/skip-reporter.js'],
   // Most tests spend their time waiting for servers and leases, so even two cores have room for this many.
   maxWorkers: 3,
+  // A worker of a gigabyte can take longer than the default half second just to exit.
+  workerGracefulExitTimeout: 5_000,
   // Only a hang should reach this, even on a loaded machine.
   testTimeout: 60_000,
 };

@@ -76,7 +76,7 @@ export interface NodeError {
   name: string;
   message: string;
   stack?: string;
-  /** The node where the failure began; empty for the cancellation of a whole run. */
+  /** The node where the failure began. */
   nodeName: string;
 }
 

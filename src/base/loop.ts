@@ -65,7 +65,8 @@ export class Loop {
       this.dueAt = Math.min(this.dueAt, performance.now() + waitMs);
     } catch (error) {
       // The servers log their own outages.
-      if (!hasCode(error, 'DATABASE_UNAVAILABLE') && !hasCode(error, 'BROKER_UNAVAILABLE')) this.outage.report(error);
+      if (!hasCode(error, 'DATABASE_UNAVAILABLE') && !hasCode(error, 'BROKER_UNAVAILABLE'))
+        this.outage.report(error, (error as Error).stack);
       this.dueAt = performance.now() + Math.min(waitMs, RETRY_MS);
     }
     this.round = undefined;

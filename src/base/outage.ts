@@ -23,10 +23,11 @@ export class Outage {
     return Math.min(Math.max(lastedMs / 2, MIN_RETRY_MS), MAX_RETRY_MS) * (0.5 + Math.random() / 2);
   }
 
-  report(error: unknown): void {
+  /** @param stack For a failure that may be a bug. */
+  report(error: unknown, stack?: string): void {
     if (this.active) return;
     this.since = performance.now();
-    this.logger.error(`${this.subject} is unavailable: ${messageOf(error)}`);
+    this.logger.error(`${this.subject} is unavailable: ${messageOf(error)}`, ...(stack ? [stack] : []));
   }
 
   end(): void {

@@ -9,6 +9,9 @@ import { revive, TAG, tag, type TagType } from './value-tags.js';
 /** The text of `undefined`. */
 export const UNDEFINED = JSON.stringify(tag('undefined'));
 
+/** No encoded value starts with this, so in a list of results it marks a line as a failure. */
+export const FAILURE_MARK = '!';
+
 const TAG_OPENING = `{"${TAG}":["`;
 
 /** @param label What errors call the value, such as `result`. */

@@ -1,5 +1,6 @@
 import { Logger } from '@nestjs/common';
 import type { NodeError } from '../base/errors.js';
+import { FAILURE_MARK } from '../base/values.js';
 import type { Span } from '../workflow/children.js';
 import type { Step } from '../workflow/plan.js';
 import type { OptionLayers } from '../workflow/precedence.js';
@@ -50,7 +51,7 @@ export interface PackOrder extends Token, Span {
 
 /** What became of the jobs of a dispatch. Those that it says nothing of go back, with no attempt spent. */
 export interface PackReport extends Token {
-  /** For the jobs from `first` on: a stowed result, or `FAILURE_MARK` and a `Failure`. */
+  /** For the jobs from `first` on: a stowed result, or a `failureLine`. */
   outcomes: string[];
   /** On the worker's clock: when the first job started, and when each one ended. */
   times: number[];
@@ -67,6 +68,15 @@ export interface Failure {
   error?: NodeError;
   /** Absent when that was the last attempt. */
   retryInMs?: number;
+}
+
+export function failureLine(failure: Failure): string {
+  return FAILURE_MARK + JSON.stringify(failure);
+}
+
+/** Undefined for a result. */
+export function failureIn(outcome: string): Failure | undefined {
+  return outcome.startsWith(FAILURE_MARK) ? (JSON.parse(outcome.slice(FAILURE_MARK.length)) as Failure) : undefined;
 }
 
 export interface Heartbeat extends Presence {

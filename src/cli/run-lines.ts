@@ -1,15 +1,14 @@
 import type { FailureGroup, Failures } from '../client/inspection/failures.js';
 import type { ChildCounts, RunReport, StepReport } from '../client/inspection/run-report.js';
 import {
-  formatCount,
   formatDuration,
   formatGroupSize,
   formatPace,
   formatPercent,
-  pluralize,
   SAMPLE_NOTE,
   shortened,
 } from '../client/inspection/wording.js';
+import { formatCount, pluralize } from '../base/counts.js';
 import { columns, indented, printable, section, styled, styledStatus } from './terminal.js';
 
 const BAR_WIDTH = 20;

@@ -1,7 +1,8 @@
-import { decode } from '../base/values.js';
+import { decode, FAILURE_MARK } from '../base/values.js';
 import { decodeArguments, isPaged, readJobValues, readPagedResults } from '../runs/arguments.js';
 import { checkResultSize, completedResultStep, readResults } from '../runs/results.js';
-import { FAILURE_MARK, nodesKeyOf, readOutcomes } from '../store/queries/nodes.js';
+import { readOutcomes } from '../store/queries/nodes.js';
+import { nodesKeyOf } from '../store/queries/keys.js';
 import type { Sql } from '../store/sql.js';
 import { referenceTo, unstow } from '../store/stored-values.js';
 import { batchSizeOf } from '../workflow/children.js';
@@ -36,7 +37,7 @@ export async function readNodeArguments(sql: Sql, run: Run, nodeName: string): P
     return [items.count > 0 ? decode(await unstow(sql, run.rootId, referenceTo(items))) : []];
   }
   const values = await readJobValues(sql, step, { first: index ?? 0, count: 1 });
-  const args = decodeArguments(values, 0, step.step.kind, batchSizeOf(step.step));
+  const args = decodeArguments(values, 0, step.planned.kind, batchSizeOf(step.planned));
   return isPaged(step) ? [await readPagedResults(sql, step), ...args] : args;
 }
 

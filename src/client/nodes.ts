@@ -1,7 +1,8 @@
 import type { NodeError } from '../base/errors.js';
 import type { Roster } from '../runs/roster.js';
 import { type Dispatch, readDispatches } from '../store/queries/dispatches.js';
-import { nodesKeyOf, type NodeSummary, readNodes } from '../store/queries/nodes.js';
+import { type NodeSummary, readNodes } from '../store/queries/nodes.js';
+import { nodesKeyOf } from '../store/queries/keys.js';
 import { readRunningChildren } from '../store/queries/runs.js';
 import type { Transaction } from '../store/sql.js';
 import { endOf, nodeNameOf, type Span } from '../workflow/children.js';
@@ -38,9 +39,9 @@ export class NodeReader {
     const nodes: WorkflowNode[] = [];
     const isWanted = (node: WorkflowNode) => !status || node.status === status;
     let skip = offset;
-    for (const [at, { position, step }] of steps.entries()) {
+    for (const [at, { position, planned }] of steps.entries()) {
       if (isWanted(own[at]!) && skip-- <= 0 && nodes.length < limit) nodes.push(own[at]!);
-      const fanOut = step.kind === 'fanOut' ? openedStep(this.run, position) : undefined;
+      const fanOut = planned.kind === 'fanOut' ? openedStep(this.run, position) : undefined;
       if (!fanOut || nodes.length >= limit) continue;
       const page = { offset: Math.max(skip, 0), limit: limit - nodes.length };
       const { spans, total } = await selectChildren(this.snapshot, fanOut, this.activity, status, page);
@@ -52,20 +53,20 @@ export class NodeReader {
 
   /** The steps alone, without their children. */
   async readSteps(steps = stepsOf(this.run)): Promise<WorkflowNode[]> {
-    const single = openedSteps(this.run).filter(({ step }) => step.kind !== 'fanOut');
+    const single = openedSteps(this.run).filter(({ planned }) => planned.kind !== 'fanOut');
     const spans = single.map((step) => ({ ...nodesKeyOf(step), first: 0, count: 1 }));
     const rows = new Map((await readNodes(this.snapshot, spans)).map((row) => [row.step, row]));
     return steps.map((step) => {
       const { status, error, startedAt, completedAt } = step.state;
       const opened = openedStep(this.run, step.position);
-      if (opened && step.step.kind !== 'fanOut') {
+      if (opened && step.planned.kind !== 'fanOut') {
         const job = this.describer(opened)(0, rows.get(step.position));
         return status === 'cancelled' ? { ...job, status, completedAt: dateOf(completedAt) } : job;
       }
       const { queue, priority } = this.roster.laneOf(step);
       const tally = opened?.tally;
       return {
-        nodeName: step.step.name,
+        nodeName: step.planned.name,
         status,
         fanOutCount: tally?.width,
         attempts: 0,
@@ -102,8 +103,8 @@ export class NodeReader {
       const work = settled ? undefined : running.get(index);
       const status = settled ?? (work ? 'running' : waitingStatus(step));
       const node: WorkflowNode = {
-        nodeName: nodeNameOf(step.step, index),
-        index: step.step.kind === 'fanOut' ? index : undefined,
+        nodeName: nodeNameOf(step.planned, index),
+        index: step.planned.kind === 'fanOut' ? index : undefined,
         status,
         attempts: row?.attempts ?? 0,
         error: row?.error ? (JSON.parse(row.error) as NodeError) : undefined,

@@ -1,5 +1,5 @@
 import { readDispatches } from '../store/queries/dispatches.js';
-import { stepIdOf } from '../store/queries/ranges.js';
+import { stepIdOf } from '../store/queries/keys.js';
 import type { Run, RunStep } from '../workflow/state.js';
 import { finalStateOf, type IsBusy, nextTransitions } from '../workflow/transitions.js';
 import type { Changes } from './changes.js';
@@ -26,7 +26,11 @@ export async function advance(changes: Changes): Promise<void> {
 async function moveSteps(changes: Changes, runs: Run[]): Promise<RunStep[]> {
   // Few runs have a step that waits for aborted handlers, so those are looked up only for a run that asks.
   const asking = new Set<Run>();
-  const opening = runs.flatMap((run) => moveStepsOf(changes, run, () => Boolean(asking.add(run))));
+  const assumeBusy = (run: Run) => () => {
+    asking.add(run);
+    return true;
+  };
+  const opening = runs.flatMap((run) => moveStepsOf(changes, run, assumeBusy(run)));
   if (asking.size === 0) return opening;
 
   // Under this lock, no other tracker is about to send a job of a step that has just been stopped.

@@ -1,7 +1,7 @@
 import { decode } from '../base/values.js';
 import { readInputs } from '../store/queries/runs.js';
 import type { Sql } from '../store/sql.js';
-import { bytesOf, deleted, INLINE_BYTES, joinItems, readItems, unstow } from '../store/stored-values.js';
+import { bytesOf, valuesGone, INLINE_BYTES, joinItems, readItems, unstow } from '../store/stored-values.js';
 import { itemsOf, type Span } from '../workflow/children.js';
 import type { Step } from '../workflow/plan.js';
 import { type OpenedStep, openedStep, type RunStep, stepAt } from '../workflow/state.js';
@@ -16,14 +16,15 @@ function isStream(step: Step): boolean {
 }
 
 /** Whether a fan-in's results are left out of its values, to be read and decoded a page at a time. */
-export function isPaged({ run, step }: RunStep): boolean {
-  if (step.kind !== 'fanIn' || step.condition !== 'on_success') return false;
-  return isStream(step) || resultBytes(openedStep(run, step.after[0]!)!) > INLINE_BYTES;
+export function isPaged({ run, planned }: RunStep): boolean {
+  if (planned.kind !== 'fanIn' || planned.condition !== 'on_success') return false;
+  return isStream(planned) || resultBytes(openedStep(run, planned.after[0]!)!) > INLINE_BYTES;
 }
 
 /** The completed steps whose whole results a step needs: as arguments or, for a fan-out, as items. */
-export function sourcesOf({ run, step, state }: RunStep): OpenedStep[] {
-  const positions = step.kind === 'fanOut' ? [step.itemsFrom ?? []].flat() : isStream(step) ? [] : step.after;
+export function sourcesOf({ run, planned, state }: RunStep): OpenedStep[] {
+  const positions =
+    planned.kind === 'fanOut' ? [planned.itemsFrom ?? []].flat() : isStream(planned) ? [] : planned.after;
   return positions
     .filter((at) => run.steps[at]!.status === 'completed' && !state.withheld?.[at])
     .map((at) => openedStep(run, at)!);
@@ -31,7 +32,7 @@ export function sourcesOf({ run, step, state }: RunStep): OpenedStep[] {
 
 /** About how large `readSharedArguments` would be. */
 export function sharedArgumentBytes(step: RunStep): number {
-  const { args } = step.step;
+  const { args } = step.planned;
   const passed = passedSources(step).reduce((bytes, source) => bytes + resultBytes(source), 0);
   return passed + (takesInput(step) ? step.run.inputBytes! : 0) + (args ? bytesOf(args) : 0);
 }
@@ -45,20 +46,20 @@ export async function readSharedArguments(sql: Sql, steps: RunStep[]): Promise<s
 
   return Promise.all(
     steps.map(async (current) => {
-      const { run, step } = current;
-      const args = (step.kind === 'fanOut' || isPaged(current) ? [] : step.after).map((position) => {
+      const { run, planned } = current;
+      const args = (planned.kind === 'fanOut' || isPaged(current) ? [] : planned.after).map((position) => {
         const predecessor = stepAt(run, position);
         const result = resultOf.get(predecessor.state);
-        if (step.condition === 'on_success') return result!;
+        if (planned.condition === 'on_success') return result!;
         const reason = current.state.withheld?.[position] ?? (result === undefined && reasonOf(predecessor));
         return reason ? rejected(JSON.stringify(reason)) : fulfilled(result!);
       });
       if (takesInput(current)) {
         const input = inputs.get(run.id);
-        if (!input) throw deleted(run.id);
+        if (!input) throw valuesGone(run.id);
         args.push(await unstow(sql, run.rootId, input));
       }
-      if (step.args) args.push((await unstow(sql, run.rootId, step.args)).slice(1, -1));
+      if (planned.args) args.push((await unstow(sql, run.rootId, planned.args)).slice(1, -1));
       return joinItems(args);
     }),
   );
@@ -75,7 +76,7 @@ export async function readJobValues(sql: Sql, step: OpenedStep, jobs: Span): Pro
     readSharedArguments(sql, [step]),
     step.tally.items ? readItems(sql, [itemSpanOf(step, jobs)]) : [[]],
   ]);
-  if (!items) throw deleted(step.run.id);
+  if (!items) throw valuesGone(step.run.id);
   return shared.concat(items);
 }
 
@@ -94,12 +95,15 @@ export function decodeArguments(values: string[], offset: number, kind: Step['ki
 }
 
 /** The first argument of a paged fan-in: an array, or a stream that reads the results anew for each iteration. */
-export async function readPagedResults(sql: Sql, { run, step }: RunStep): Promise<unknown[] | AsyncIterable<unknown>> {
+export async function readPagedResults(
+  sql: Sql,
+  { run, planned }: RunStep,
+): Promise<unknown[] | AsyncIterable<unknown>> {
   async function* pages() {
-    for await (const page of resultPages(sql, openedStep(run, step.after[0]!)!))
+    for await (const page of resultPages(sql, openedStep(run, planned.after[0]!)!))
       yield decode(joinItems(page)) as unknown[];
   }
-  if (isStream(step)) {
+  if (isStream(planned)) {
     return {
       async *[Symbol.asyncIterator]() {
         for await (const page of pages()) yield* page;
@@ -112,9 +116,9 @@ export async function readPagedResults(sql: Sql, { run, step }: RunStep): Promis
 }
 
 function passedSources(step: RunStep): OpenedStep[] {
-  return step.step.kind === 'fanOut' || isPaged(step) ? [] : sourcesOf(step);
+  return step.planned.kind === 'fanOut' || isPaged(step) ? [] : sourcesOf(step);
 }
 
-function takesInput({ run, step }: RunStep): boolean {
-  return step.kind !== 'fanOut' && step.after.length === 0 && run.inputBytes !== null;
+function takesInput({ run, planned }: RunStep): boolean {
+  return planned.kind !== 'fanOut' && planned.after.length === 0 && run.inputBytes !== null;
 }

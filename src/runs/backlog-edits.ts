@@ -1,15 +1,9 @@
 import { deleteLanes, type LaneRow, refreshLanes } from '../store/queries/lanes.js';
-import {
-  deleteRanges,
-  deleteRangesOfSteps,
-  insertRanges,
-  type Range,
-  rangeOf,
-  type StepKey,
-} from '../store/queries/ranges.js';
+import { deleteRanges, deleteRangesOfSteps, insertRanges, type Range, rangeOf } from '../store/queries/ranges.js';
+import { stepKeyOf } from '../store/queries/keys.js';
 import type { Transaction } from '../store/sql.js';
 import { endOf } from '../workflow/children.js';
-import type { OpenedStep, RunStep, StepState } from '../workflow/state.js';
+import type { OpenedStep, StepState } from '../workflow/state.js';
 import type { Roster } from './roster.js';
 
 export interface Edit {
@@ -18,10 +12,6 @@ export interface Edit {
   removed: Range[];
   /** The step opened in this transaction, so the backlog holds nothing of it yet. */
   fresh: boolean;
-}
-
-export function stepKeyOf({ run, position }: RunStep): StepKey {
-  return { runId: run.id, step: position };
 }
 
 /**

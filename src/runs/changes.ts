@@ -1,3 +1,4 @@
+import { quote } from '../base/check.js';
 import { FlexiqError, type NodeError } from '../base/errors.js';
 import type { Cancellation } from '../broker/messages.js';
 import { markWithdrawn } from '../store/queries/dispatches.js';
@@ -55,7 +56,7 @@ export class Changes {
     private needsDispatchLock = true,
   ) {}
 
-  /** Locks the trees of some runs and reads the runs. It may be called once. */
+  /** Locks the trees of some runs and reads the runs. Only once, and before the dispatch lock, to keep the order. */
   async lock(runs: RunKey[]): Promise<void> {
     const rootIds = new Set(runs.map(({ rootId }) => rootId));
     const below = runs.map(({ runId }) => runId).filter((id) => !rootIds.has(id));
@@ -156,6 +157,6 @@ export class Changes {
 export function runNotFound(runId: string): FlexiqError {
   return new FlexiqError(
     'RUN_NOT_FOUND',
-    `There is no run ${JSON.stringify(runId)}. Check the id and the namespace; retention may have deleted it.`,
+    `There is no run ${quote(runId)}. Check the id and the namespace; retention may have deleted it.`,
   );
 }

@@ -1,4 +1,5 @@
-import { findNodeIndexes, nodesKeyOf, readNodes } from '../store/queries/nodes.js';
+import { findNodeIndexes, readNodes } from '../store/queries/nodes.js';
+import { nodesKeyOf } from '../store/queries/keys.js';
 import { readRunningChildren } from '../store/queries/runs.js';
 import { readItems } from '../store/stored-values.js';
 import { keyScopeOf, nodeKeyOf, nodeNameOf, type Span, toSpans } from '../workflow/children.js';
@@ -97,22 +98,22 @@ async function createChildRuns(changes: Changes, parents: Parent[]): Promise<voi
 }
 
 function prepareChildRun(parent: Parent, index: number, item: string): Submission {
-  const { run, position, step, tally } = parent;
+  const { run, position, planned, tally } = parent;
   const siblings = Math.min(windowOf(parent), tally.width);
   const origin = {
     step: position,
     generation: tally.generation,
     index,
-    key: nodeKeyOf(keyScopeOf(run), nodeNameOf(step, index), [item]),
+    key: nodeKeyOf(keyScopeOf(run), nodeNameOf(planned, index), [item]),
     breadth: (run.origin?.breadth ?? 1) * siblings,
     drains: run.origin?.drains || run.plan.steps.some(({ condition }) => condition !== 'on_success'),
   };
-  const plan = (step as FanOutStep).workflow!;
-  const details = { plan, defaults: overlay(run.defaults, step.options), trace: run.trace };
+  const plan = (planned as FanOutStep).workflow!;
+  const details = { plan, defaults: overlay(run.defaults, planned.options), trace: run.trace };
   return prepareRun({ ...details, parent: { id: run.id, origin } }, item, run.rootId);
 }
 
-function windowOf({ run, step }: Parent): number {
+function windowOf({ run, planned }: Parent): number {
   const share = Math.max(MIN_WINDOW, Math.floor(DEFAULT_WINDOW / (run.origin?.breadth ?? 1)));
-  return Math.min((step as FanOutStep).concurrency ?? share, MAX_WINDOW);
+  return Math.min((planned as FanOutStep).concurrency ?? share, MAX_WINDOW);
 }

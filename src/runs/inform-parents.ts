@@ -52,7 +52,11 @@ async function settleParentNodes(changes: Changes, children: Run[]): Promise<voi
       const result = results.get(child) ?? UNDEFINED;
       nodes.add(parent, { ...node, status: 'completed', result, flawed: stepsOf(child).some(isFlawed) });
     } else if (parent.state.status === 'running') {
-      nodes.add(parent, { ...node, status: 'failed', error: { ...error, nodeName: nodeNameOf(parent.step, index) } });
+      nodes.add(parent, {
+        ...node,
+        status: 'failed',
+        error: { ...error, nodeName: nodeNameOf(parent.planned, index) },
+      });
     }
   }
   await nodes.write();

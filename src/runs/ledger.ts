@@ -111,6 +111,6 @@ export class Ledger {
     const prompt = this.activeDispatcher
       ? this.serve(nudge)
       : this.broker.send('reports', reportMessages.write({ nudge }));
-    prompt.catch(() => {});
+    void this.outbox.finishBeforeClosing(prompt.catch(() => {}));
   }
 }

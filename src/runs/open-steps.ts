@@ -17,7 +17,7 @@ export async function openSteps(changes: Changes, steps: RunStep[]): Promise<voi
   for (const step of steps) {
     const oversized = checkSourceSizes(step, changes.limits);
     if (oversized) refuse(changes, step, oversized);
-    else if (step.step.kind === 'fanOut') fanOuts.push(step);
+    else if (step.planned.kind === 'fanOut') fanOuts.push(step);
     else createDeferredJob(changes, step);
   }
   if (fanOuts.length === 0) return;
@@ -28,18 +28,18 @@ export async function openSteps(changes: Changes, steps: RunStep[]): Promise<voi
 
 /** A conditional step must run all the same, so it gets the error in place of the result. */
 function checkSourceSizes(current: RunStep, limits: Limits): FlexiqError | undefined {
-  const { step, state } = current;
+  const { planned, state } = current;
   for (const source of sourcesOf(current)) {
     const error = checkResultSize(source, limits);
-    if (error && (step.condition === 'on_success' || step.kind === 'fanOut')) return error;
-    if (error) state.withheld = { ...state.withheld, [source.position]: toNodeError(error, source.step.name) };
+    if (error && (planned.condition === 'on_success' || planned.kind === 'fanOut')) return error;
+    if (error) state.withheld = { ...state.withheld, [source.position]: toNodeError(error, source.planned.name) };
   }
   return undefined;
 }
 
 /** The one job of a step or a fan-in. Its arguments are read when it is sent. */
 function createDeferredJob(changes: Changes, step: RunStep): void {
-  enqueue(changes, step, tallyOf(step, 1));
+  open(changes, step, tallyOf(step, 1));
 }
 
 /**
@@ -47,9 +47,9 @@ function createDeferredJob(changes: Changes, step: RunStep): void {
  * they settle. Returns the chunks of a list that was not stored yet.
  */
 function expandFanOut(changes: Changes, step: RunStep, source: string): Chunk[] {
-  const { itemsFrom, workflow, name } = step.step as FanOutStep;
+  const { itemsFrom, workflow, name } = step.planned as FanOutStep;
   const origin =
-    itemsFrom === undefined ? "the run's input" : `the result of ${quote(stepAt(step.run, itemsFrom).step.name)}`;
+    itemsFrom === undefined ? "the run's input" : `the result of ${quote(stepAt(step.run, itemsFrom).planned.name)}`;
   const found = asList(changes.transaction, step.run.rootId, source);
   if (typeof found === 'string') {
     const message = `Fan-out ${quote(name)} needs an array of items, but ${origin} is ${found}. Make it an array.`;
@@ -64,15 +64,15 @@ function expandFanOut(changes: Changes, step: RunStep, source: string): Chunk[] 
     return refuse(changes, step, new FlexiqError('LIMIT_EXCEEDED', message));
   }
 
-  const tally = tallyOf(step, Math.ceil(list.count / (batchSizeOf(step.step) ?? 1)), list);
+  const tally = tallyOf(step, Math.ceil(list.count / (batchSizeOf(step.planned) ?? 1)), list);
   if (workflow) {
     tally.childRuns = { created: 0, active: 0, flawed: 0, cancels: 0, progress: { total: 0, completed: 0, failed: 0 } };
   }
-  enqueue(changes, step, tally);
+  open(changes, step, tally);
   return chunks;
 }
 
-function enqueue(changes: Changes, { run, position, state }: RunStep, tally: Tally): void {
+function open(changes: Changes, { run, position, state }: RunStep, tally: Tally): void {
   state.tally = tally;
   const readyAt = changes.notBefore.get(run.rootId) ?? changes.transaction.now();
   if (tally.width === 0) changes.stir(run);
@@ -84,7 +84,7 @@ function tallyOf({ run }: RunStep, width: number, items?: StoredList): Tally {
 }
 
 function refuse(changes: Changes, step: RunStep, error: FlexiqError): [] {
-  changes.failStep(step, toNodeError(error, step.step.name));
+  changes.failStep(step, toNodeError(error, step.planned.name));
   return [];
 }
 

@@ -66,6 +66,13 @@ export class Outbox {
     return (await succeedsWithin(GRACE_MS, Promise.all(publishing))) && entries.length === CLAIM_LIMIT;
   }
 
+  /** Gives a prompt a moment to get out, if the process is closed right after the change that it tells of. */
+  async finishBeforeClosing(prompt: Promise<void>): Promise<void> {
+    this.publishing.add(prompt);
+    await prompt;
+    this.publishing.delete(prompt);
+  }
+
   async close(): Promise<void> {
     await succeedsWithin(CLOSE_MS, Promise.all([this.tidying.stop(), ...this.publishing]));
     await succeedsWithin(CLOSE_MS, this.tidy());
@@ -80,13 +87,13 @@ export class Outbox {
     if (cancelled.length > 0) confirms.push(this.broker.broadcast('cancelled', cancelledMessages.write(cancelled)));
     if (ended.length > 0) confirms.push(this.broker.broadcast('ended', endedMessages.write(ended)));
     if (postponed.length > 0) confirms.push(this.resume(postponed));
-    const publishing = Promise.allSettled(confirms).then((outcomes) => {
-      if (outcomes.every(({ status }) => status === 'fulfilled')) this.published.add(id);
-      this.publishing.delete(publishing);
-      this.tidying.wake(TIDY_MS);
-    });
-    this.publishing.add(publishing);
-    await publishing;
+    const outcomes = Promise.allSettled(confirms);
+    await this.finishBeforeClosing(
+      outcomes.then((all) => {
+        if (all.every(({ status }) => status === 'fulfilled')) this.published.add(id);
+        this.tidying.wake(TIDY_MS);
+      }),
+    );
   }
 
   private async tidy(): Promise<void> {

@@ -1,11 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { quote } from '../base/check.js';
 import { FlexiqError } from '../base/errors.js';
-import { UNDEFINED } from '../base/values.js';
-import { FAILURE_MARK, nodesKeyOf, readOutcomes } from '../store/queries/nodes.js';
+import { FAILURE_MARK, UNDEFINED } from '../base/values.js';
+import { readOutcomes } from '../store/queries/nodes.js';
+import { nodesKeyOf } from '../store/queries/keys.js';
 import { insertChunks } from '../store/queries/payloads.js';
 import type { Sql, Transaction } from '../store/sql.js';
-import { deleted, isReference, joinItems, splitItems, stow, unstow } from '../store/stored-values.js';
+import { valuesGone, isReference, joinItems, splitItems, stow, unstow } from '../store/stored-values.js';
 import { batchSizeOf, isTolerant, itemsOf } from '../workflow/children.js';
 import type { Limits } from '../workflow/plan.js';
 import { type OpenedStep, openedStep, type Run } from '../workflow/state.js';
@@ -25,18 +26,18 @@ export function completedResultStep(run: Run): OpenedStep | undefined {
 }
 
 /** An upper bound on the size of a step's encoded result, known without reading it. */
-export function resultBytes({ step, tally }: OpenedStep): number {
+export function resultBytes({ planned, tally }: OpenedStep): number {
   if (!tally.items) return tally.bytes;
-  const wrapping = isTolerant(step) ? fulfilled('').length : 0;
+  const wrapping = isTolerant(planned) ? fulfilled('').length : 0;
   return tally.bytes + tally.items.count * (wrapping + 1) + 1;
 }
 
 /** Refuses to gather a fan-out's results into one array that is past the limit. */
 export function checkResultSize(step: OpenedStep, { maxValueBytes }: Limits): FlexiqError | undefined {
-  if (step.step.kind !== 'fanOut' || resultBytes(step) <= maxValueBytes) return undefined;
+  if (step.planned.kind !== 'fanOut' || resultBytes(step) <= maxValueBytes) return undefined;
   return new FlexiqError(
     'LIMIT_EXCEEDED',
-    `The results of fan-out ${quote(step.step.name)} come to ${resultBytes(step)} bytes, more than the limit of ` +
+    `The results of fan-out ${quote(step.planned.name)} come to ${resultBytes(step)} bytes, more than the limit of ` +
       `${maxValueBytes} for one value. Read them in a fan-in with stream: true, or raise limits.maxValueBytes.`,
   );
 }
@@ -63,12 +64,12 @@ export async function readStowedResults(sql: Transaction, steps: OpenedStep[]): 
 
 /** A fan-out's results, one per item and in item order, in pages of bounded size. It reads one page ahead. */
 export async function* resultPages(sql: Sql, step: OpenedStep, firstPage?: string[]): AsyncGenerator<string[]> {
-  const asStored = !isTolerant(step.step) && !batchSizeOf(step.step);
+  const asStored = !isTolerant(step.planned) && !batchSizeOf(step.planned);
   const read = async (index: number) => (await readOutcomes(sql, [pageOf(step, index)], PAGE_BYTES))[0]!;
   let next: string[] | Promise<string[]> | undefined = firstPage;
   for (let index = 0; index < step.tally.width;) {
     const lines: string[] = await (next ?? read(index));
-    if (lines.length === 0) throw deleted(step.run.id);
+    if (lines.length === 0) throw valuesGone(step.run.id);
     if (index + lines.length < step.tally.width) {
       next = read(index + lines.length);
       // The reader may stop before it gets there.
@@ -91,12 +92,12 @@ async function readResultsAsKept(sql: Sql, steps: OpenedStep[]): Promise<(string
   return Promise.all(
     steps.map(async (step, position) => {
       const firstPage = firstPages[position]!;
-      if (step.step.kind === 'fanOut') {
+      if (step.planned.kind === 'fanOut') {
         const pages: string[][] = [];
         for await (const page of resultPages(sql, step, firstPage)) pages.push(page);
         return ([] as string[]).concat(...pages);
       }
-      if (firstPage.length === 0) throw deleted(step.run.id);
+      if (firstPage.length === 0) throw valuesGone(step.run.id);
       return firstPage[0]!;
     }),
   );
@@ -105,8 +106,8 @@ async function readResultsAsKept(sql: Sql, steps: OpenedStep[]): Promise<(string
 function itemResults(step: OpenedStep, index: number, line: string): string[] {
   const forEachItem = (text: string) => Array<string>(itemsOf(step, { first: index, count: 1 }).count).fill(text);
   if (line.startsWith(FAILURE_MARK)) return forEachItem(rejected(line.slice(FAILURE_MARK.length)));
-  const values = batchSizeOf(step.step) && line !== UNDEFINED ? splitItems(line) : forEachItem(line);
-  return isTolerant(step.step) ? values.map(fulfilled) : values;
+  const values = batchSizeOf(step.planned) && line !== UNDEFINED ? splitItems(line) : forEachItem(line);
+  return isTolerant(step.planned) ? values.map(fulfilled) : values;
 }
 
 function pageOf(step: OpenedStep, first: number) {

@@ -1,10 +1,10 @@
 import { FlexiqError } from '../base/errors.js';
 import { deleteRangesOfSteps, rangeOf, renewRanges } from '../store/queries/ranges.js';
-import { nodesKeyOf, reopenRetryableNodes } from '../store/queries/nodes.js';
+import { reopenRetryableNodes } from '../store/queries/nodes.js';
+import { nodesKeyOf, stepKeyOf } from '../store/queries/keys.js';
 import { toSpans } from '../workflow/children.js';
 import { type OpenedStep, openedStep, type Run } from '../workflow/state.js';
-import { isFlawed, planRetry } from '../workflow/transitions.js';
-import { stepKeyOf } from './backlog-edits.js';
+import { hasWorkToRetry, isFlawed, planRetry } from '../workflow/transitions.js';
 import type { Changes } from './changes.js';
 
 export async function retryRun(changes: Changes, runId: string): Promise<void> {
@@ -16,8 +16,7 @@ export async function retryRun(changes: Changes, runId: string): Promise<void> {
   if (run.state === 'running') {
     throw new FlexiqError('INVALID_STATE', `Run ${runId} is still running. Wait for it or cancel it before a retry.`);
   }
-  const { resume, reset } = planRetry(run);
-  if (run.state !== 'completed' || resume.length + reset.length > 0) await reopenRuns(changes, [run]);
+  if (hasWorkToRetry(run)) await reopenRuns(changes, [run]);
 }
 
 /** The jobs that a stopped step had left are still in the backlog, so the cost follows the failures, not the width. */

@@ -65,7 +65,7 @@ export class Roster {
 
   /** Where the jobs of a step go. The task is empty for a fan-out of workflows, which has no jobs of its own. */
   laneOf(step: RunStep): LaneRow {
-    const { task = '' } = step.step;
+    const { task = '' } = step.planned;
     const layers = optionLayers(step);
     const { queue, priority } = resolveOptions(layers, { queue: this.queueNamedBy(task) });
     return {
@@ -76,7 +76,7 @@ export class Roster {
       fallbackQueue: layers.own.queue === undefined ? resolveOptions(layers, {}).queue : null,
       priority,
       line: lineOf(step.run),
-      cap: (step.step.kind === 'fanOut' && step.step.concurrency) || null,
+      cap: (step.planned.kind === 'fanOut' && step.planned.concurrency) || null,
     };
   }
 

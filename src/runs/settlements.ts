@@ -1,20 +1,14 @@
 import type { NodeError } from '../base/errors.js';
 import { MAX_INT32 } from '../base/rules.js';
 import { UNDEFINED } from '../base/values.js';
-import {
-  insertNewNodes,
-  outcomeLineOf,
-  type NodeRow,
-  nodesKeyOf,
-  outcomesKey,
-  writeOpenNodes,
-} from '../store/queries/nodes.js';
+import { insertNewNodes, type NodeRow, outcomeLineOf, outcomesKey, writeOpenNodes } from '../store/queries/nodes.js';
+import { nodesKeyOf } from '../store/queries/keys.js';
 import { bytesOf, INLINE_BYTES } from '../store/stored-values.js';
 import { itemsOf, toleranceOf } from '../workflow/children.js';
 import type { OpenedStep, Tally } from '../workflow/state.js';
 import type { Changes } from './changes.js';
 
-export interface Outcome extends Pick<NodeRow, 'index' | 'status' | 'attempts' | 'startedAt' | 'completedAt'> {
+export interface Settlement extends Pick<NodeRow, 'index' | 'status' | 'attempts' | 'startedAt' | 'completedAt'> {
   /** Stowed. */
   result?: string;
   error?: NodeError;
@@ -37,7 +31,7 @@ export class Settlements {
   constructor(private readonly changes: Changes) {}
 
   /** @param isNew Nothing can have been heard of this node before. */
-  add(step: OpenedStep, outcome: Outcome, isNew = false): void {
+  add(step: OpenedStep, outcome: Settlement, isNew = false): void {
     let ofStep = this.steps.get(step.tally);
     if (!ofStep) this.steps.set(step.tally, (ofStep = { step, nodes: new Map(), allNew: true }));
     ofStep.allNew &&= isNew;
@@ -94,7 +88,7 @@ export class Settlements {
       tally.completed++;
       if (node.retryable) tally.childRuns!.flawed++;
       // A handler that returns in spite of a cancellation keeps its result, and a clean-up must be told of it.
-      if (step.state.status === 'cancelled' && step.step.kind !== 'fanOut') this.changes.endStep(step, 'completed');
+      if (step.state.status === 'cancelled' && step.planned.kind !== 'fanOut') this.changes.endStep(step, 'completed');
       return;
     }
     tally.failed++;

@@ -75,7 +75,7 @@ export async function unstow(sql: Sql, rootId: string, text: string): Promise<st
   if (!reference) return text;
   const span = { rootId, id: reference.id, first: 0, count: reference.count ?? 1 };
   const [chunks] = await readChunks(sql, [span], Number.MAX_SAFE_INTEGER);
-  if (chunks!.length === 0) throw deleted(rootId);
+  if (chunks!.length === 0) throw valuesGone(rootId);
   const joined = chunks!.map(({ body }) => body!.replaceAll(SEPARATOR, ',')).join(',');
   return reference.count === undefined ? joined : `[${joined}]`;
 }
@@ -100,12 +100,12 @@ export function joinItems(items: readonly string[]): string {
   return `[${items.join(',')}]`;
 }
 
-/** An encoded array is the JSON array of its encoded items, so it splits without being decoded. */
+/** An encoded array is the JSON array of its encoded items, so it splits as plain JSON, with no tag revived. */
 export function splitItems(array: string): string[] {
   return (JSON.parse(array) as unknown[]).map((item) => JSON.stringify(item));
 }
 
-export function deleted(runId: string): FlexiqError {
+export function valuesGone(runId: string): FlexiqError {
   return new FlexiqError('RUN_NOT_FOUND', `The values of run ${runId} have been deleted or replaced by a retry.`);
 }
 

@@ -4,6 +4,7 @@ import { readDueLanes } from '../store/queries/lanes.js';
 import { insertDispatches } from '../store/queries/dispatches.js';
 import { IDS_PER_ROUND, type Round } from '../store/queries/rounds.js';
 import { countStarts } from '../store/queries/starts.js';
+import { sizeOf } from '../workflow/children.js';
 import { openedStep } from '../workflow/state.js';
 import type { Estimates } from './estimates.js';
 import { composeOrders, type Outgoing } from './pack-orders.js';
@@ -35,6 +36,7 @@ export class DispatchRound {
     const fresh = backlog
       .takeFresh(transaction.now())
       .map(({ step, added }) => new Lane(step, roster.laneOf(step), added));
+    // Jobs that went back must be in the backlog before it is read. Those of steps that just opened need not be.
     const edited = backlog.write(transaction, roster);
     const heads = [...this.start.heads, ...edited.map(({ queue, task }) => ({ queue, task, readyAt: 0 }))];
 
@@ -48,9 +50,9 @@ export class DispatchRound {
     }
 
     for (const lane of lanes) lane.putBack(backlog, transaction.now());
+    backlog.write(transaction, roster);
     const served = lanes.filter(({ packs }) => packs.length > 0);
     const isLimited = (queue: string) => roster.crews.get(queue)!.rateLimit !== undefined;
-    backlog.write(transaction, roster);
     const outgoing = await composeOrders(transaction, served, this.start.firstId, isLimited);
     const dispatches = outgoing.map(({ dispatch }) => dispatch);
     insertDispatches(transaction, dispatches);
@@ -64,11 +66,11 @@ export class DispatchRound {
     const sendable = heads.filter(({ task }) => window.accepts(task));
     for (const { readyAt } of sendable) if (readyAt > now) this.expect(queue, readyAt);
     const anyDue = sendable.some(({ readyAt }) => readyAt <= now);
-    if (window.room <= 0 || window.jobs <= 0 || (!anyDue && fresh.length === 0)) return [];
+    if (window.isFull || (!anyDue && fresh.length === 0)) return [];
 
     const allowance = await this.allowanceOf(queue, crew, now);
-    const room = (window.room = Math.min(window.room, this.idsLeft, allowance.starts));
-    const jobs = (window.jobs = Math.min(window.jobs, allowance.starts));
+    window.narrow(this.idsLeft, allowance.starts);
+    const { room } = window;
     const tasks = [...new Set(sendable.map(({ task }) => task))];
     const stored = anyDue && room > 0 ? await this.readLanes(queue, tasks, window) : [];
     const lanes = [...stored, ...fresh];
@@ -77,12 +79,12 @@ export class DispatchRound {
     for (const { row, packs } of lanes) if (row.line > 0 && packs.length > 0) servedAt[row.line] = now;
     this.linesServedAt.set(queue, servedAt);
 
-    const dealt = room - window.room;
-    this.idsLeft -= dealt;
+    const packs = lanes.flatMap((lane) => lane.packs);
+    this.idsLeft -= packs.length;
     if (this.idsLeft === 0) this.expect(queue, now);
-    if (jobs - window.jobs >= allowance.starts && allowance.growsAt) this.expect(queue, allowance.growsAt);
+    if (sizeOf(packs) >= allowance.starts && allowance.growsAt) this.expect(queue, allowance.growsAt);
     // Some of the lanes could not use their turn, and there may be others behind them.
-    if (dealt > 0 && window.room > 0 && window.jobs > 0 && stored.length >= room) this.expect(queue, now);
+    if (packs.length > 0 && !window.isFull && stored.length >= room) this.expect(queue, now);
     return stored;
   }
 

@@ -6,14 +6,14 @@ import type { OpenedStep } from '../workflow/state.js';
 import { type PackShape, SINGLE } from './estimates.js';
 
 /** The jobs of one dispatch. */
-export interface Pack extends Range {
+export interface Cut extends Range {
   /** The worker that it must go to, when not all the workers of the queue have the task. */
   addressee: string | null;
 }
 
 /** The due jobs of one step, from which a round of dispatch cuts packs. */
 export class Lane {
-  readonly packs: Pack[] = [];
+  readonly packs: Cut[] = [];
   shape: PackShape = SINGLE;
   /** How many more packs its cap allows. */
   room = Infinity;

@@ -1,11 +1,11 @@
 import { Logger } from '@nestjs/common';
-import { counted } from '../base/check.js';
+import { pluralize } from '../base/counts.js';
 import { FlexiqError, toNodeError } from '../base/errors.js';
 import { cancelledMessages, type Tick } from '../broker/messages.js';
 import type { Changes } from '../runs/changes.js';
 import type { Ledger } from '../runs/ledger.js';
 import { Settlements } from '../runs/settlements.js';
-import { type Dispatch, markMissing, readDispatches, takeDispatches } from '../store/queries/dispatches.js';
+import { type Dispatch, markMissing, readDispatches } from '../store/queries/dispatches.js';
 import { insertStarts, startOf } from '../store/queries/starts.js';
 import { advanceClock, deleteAllWorkers, deleteSilentWorkers } from '../store/queries/workers.js';
 import { nodeNameOf, sizeOf } from '../workflow/children.js';
@@ -13,7 +13,7 @@ import { GUILTY, SUSPECT } from '../workflow/interruptions.js';
 import { pulseMs } from '../workflow/profile.js';
 import { openedStep } from '../workflow/state.js';
 import { Leases } from './leases.js';
-import { isCurrent, release } from './pack-reports.js';
+import { isCurrent, lockAndTake, release } from './pack-reports.js';
 
 interface Loss {
   dispatch: Dispatch;
@@ -59,14 +59,14 @@ async function recover(ledger: Ledger, losses: Loss[]): Promise<void> {
   const taken = await ledger.change((changes) => takeBack(changes, losses));
   for (const { queue, count } of taken) ledger.telemetry.jobsLost(queue, count);
   const count = sizeOf(taken);
-  if (count > 0) new Logger('Flexiq').warn(`Took back ${counted(count, 'job')} lost with a worker or a message.`);
+  if (count > 0) new Logger('Flexiq').warn(`Took back ${pluralize(count, 'job')} lost with a worker or a message.`);
 }
 
 async function takeBack(changes: Changes, losses: Loss[]): Promise<Dispatch[]> {
   const { transaction } = changes;
   const tokens = losses.map(({ dispatch }) => dispatch);
   const interrupted = new Set(losses.filter((loss) => loss.interrupted).map(({ dispatch }) => dispatch.id));
-  const [, taken] = await Promise.all([changes.lock(tokens), takeDispatches(transaction, tokens)]);
+  const taken = await lockAndTake(changes, tokens);
   const nodes = new Settlements(changes);
   const now = transaction.now();
 
@@ -78,7 +78,7 @@ async function takeBack(changes: Changes, losses: Loss[]): Promise<Dispatch[]> {
     const guilty = step && isCurrent(step, dispatch) && interruptions >= GUILTY;
     release(changes, step, { ...dispatch, interruptions }, { first, count: guilty ? 0 : count });
     if (!guilty) continue;
-    const error = toNodeError(killedItsWorker(), nodeNameOf(step.step, first));
+    const error = toNodeError(killedItsWorker(), nodeNameOf(step.planned, first));
     nodes.add(step, { index: first, status: 'failed', attempts: attempts + 1, startedAt, completedAt: now, error });
   }
   const starts = taken.filter(({ limited }) => limited).map((dispatch) => startOf(dispatch, now));

@@ -5,7 +5,7 @@ import type { Transaction } from '../store/sql.js';
 import { INLINE_BYTES, readItems } from '../store/stored-values.js';
 import { batchSizeOf, endOf, isTolerant, itemsOf, keyScopeOf, type Span } from '../workflow/children.js';
 import { optionLayers } from '../workflow/precedence.js';
-import type { Lane, Pack } from './lane.js';
+import type { Lane, Cut } from './lane.js';
 
 /** Packs are sized by the mean item, so one can come out larger than was meant. */
 const MAX_ITEMS_LENGTH = 4 * INLINE_BYTES;
@@ -26,15 +26,15 @@ export async function composeOrders(
   const sentAt = transaction.now();
   let id = firstId;
   return lanes.flatMap(({ step: opened, row: { queue, task, cap }, packs, shape }) => {
-    const { run, position, step, tally } = opened;
+    const { run, position, planned, tally } = opened;
     const about = {
       task,
       budgetMs: shape.budgetMs,
-      name: step.name,
+      name: planned.name,
       keyScope: keyScopeOf(run),
-      kind: step.kind,
-      batchSize: batchSizeOf(step),
-      tolerant: isTolerant(step),
+      kind: planned.kind,
+      batchSize: batchSizeOf(planned),
+      tolerant: isTolerant(planned),
       paged: isPaged(opened),
       options: optionLayers(opened),
       trace: run.trace,
@@ -78,7 +78,7 @@ function fitsAMessage({ step }: Lane): boolean {
   return sharedArgumentBytes(step) <= INLINE_BYTES && (items?.bytes ?? 0) / width <= INLINE_BYTES;
 }
 
-async function readValues(transaction: Transaction, lanes: Lane[]): Promise<Map<Pack, string[]>> {
+async function readValues(transaction: Transaction, lanes: Lane[]): Promise<Map<Cut, string[]>> {
   const stretches = lanes.filter(({ step }) => step.tally.items).flatMap(stretchesOf);
   const steps = lanes.map(({ step }) => step);
   const spans = stretches.map(({ lane, span }) => itemSpanOf(lane.step, span));
@@ -101,7 +101,7 @@ async function readValues(transaction: Transaction, lanes: Lane[]): Promise<Map<
 }
 
 /** Packs that follow on from each other are read together, since they mostly share their chunks. */
-function stretchesOf(lane: Lane): { lane: Lane; span: Span; packs: Pack[] }[] {
+function stretchesOf(lane: Lane): { lane: Lane; span: Span; packs: Cut[] }[] {
   const stretches: ReturnType<typeof stretchesOf> = [];
   for (const pack of lane.packs) {
     const last = stretches.at(-1);

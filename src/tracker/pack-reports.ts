@@ -1,10 +1,9 @@
-import type { Failure, PackReport } from '../broker/messages.js';
-import type { Changes } from '../runs/changes.js';
+import { failureIn, type PackReport } from '../broker/messages.js';
+import type { Changes, RunKey } from '../runs/changes.js';
 import { Settlements } from '../runs/settlements.js';
 import { type Dispatch, insertDispatches, takeDispatches } from '../store/queries/dispatches.js';
 import { insertStarts, type Start, startOf } from '../store/queries/starts.js';
-import { rangeOf } from '../store/queries/ranges.js';
-import { FAILURE_MARK } from '../store/queries/nodes.js';
+import { FRONT, rangeOf } from '../store/queries/ranges.js';
 import { endOf, type Span } from '../workflow/children.js';
 import { type OpenedStep, openedStep } from '../workflow/state.js';
 
@@ -14,11 +13,10 @@ import { type OpenedStep, openedStep } from '../workflow/state.js';
  */
 export async function applyPackReports(changes: Changes, reports: PackReport[]): Promise<void> {
   const { transaction } = changes;
-  const taking = Promise.all([changes.lock(reports), takeDispatches(transaction, reports)]);
+  const taking = lockAndTake(changes, reports);
   // A pack that is still running goes back in flight below, and the round has to count it.
   if (!reports.some(({ running }) => running)) changes.expectToWrite(reports.flatMap(({ outcomes }) => outcomes));
-  const [, taken] = await taking;
-  const inFlight = new Map(taken.map((dispatch) => [dispatch.id, dispatch]));
+  const inFlight = new Map((await taking).map((dispatch) => [dispatch.id, dispatch]));
   const nodes = new Settlements(changes);
   const starts: Start[] = [];
 
@@ -43,6 +41,12 @@ export async function applyPackReports(changes: Changes, reports: PackReport[]):
   await nodes.write();
 }
 
+/** Takes dispatches out of flight. Statements run in the order sent, so by then their runs are locked. */
+export async function lockAndTake(changes: Changes, tokens: (RunKey & { id: number })[]): Promise<Dispatch[]> {
+  const [, taken] = await Promise.all([changes.lock(tokens), takeDispatches(changes.transaction, tokens)]);
+  return taken;
+}
+
 /** What is left in flight of a pack that ran over: the one job that is still running. */
 function narrow(dispatch: Dispatch, index: number): Dispatch {
   const unseen = dispatch.runningIndex !== index && { startedAt: null, runningIndex: null, progress: null };
@@ -57,7 +61,7 @@ export function release(changes: Changes, step: OpenedStep | undefined, dispatch
   if (run) changes.stir(run);
   if (!step || unfinished.count <= 0) return;
   const { attempts, interruptions } = dispatch.epoch === step.run.epoch ? dispatch : { attempts: 0, interruptions: 0 };
-  changes.backlog.requeue(step, { ...unfinished, readyAt: 0, dueAt: dispatch.sentAt, attempts, interruptions });
+  changes.backlog.requeue(step, { ...unfinished, readyAt: FRONT, dueAt: dispatch.sentAt, attempts, interruptions });
 }
 
 /** Whether a dispatch's failures count: they do not once its step has been stopped, even if it has since resumed. */
@@ -71,8 +75,8 @@ export function latestStart(now: number, { lastStartAgoMs }: { lastStartAgoMs: n
 }
 
 /** A result completes a cancelled step, but once its job was given up for lost, a clean-up may have been told otherwise. */
-function takesLateResults({ step, state }: OpenedStep): boolean {
-  return step.kind === 'fanOut' || state.status !== 'cancelled';
+function takesLateResults({ planned, state }: OpenedStep): boolean {
+  return planned.kind === 'fanOut' || state.status !== 'cancelled';
 }
 
 function recordOutcomes(
@@ -92,13 +96,14 @@ function recordOutcomes(
     const index = first + offset;
     const startedAt = times[offset]!;
     const completedAt = times[offset + 1]!;
-    if (!result.startsWith(FAILURE_MARK)) {
+    const failure = failureIn(result);
+    if (!failure) {
       nodes.add(step, { index, status: 'completed', attempts, startedAt, completedAt, result }, isNew);
       continue;
     }
     if (!dispatch) continue;
 
-    const { error, retryInMs } = JSON.parse(result.slice(FAILURE_MARK.length)) as Failure;
+    const { error, retryInMs } = failure;
     if (!isCurrent(step, dispatch)) {
       release(changes, step, dispatch, { first: index, count: 1 });
       nodes.add(step, { index, status: 'pending', attempts, startedAt, completedAt: null });

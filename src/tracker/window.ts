@@ -1,5 +1,5 @@
 import type { Crew } from '../runs/roster.js';
-import { stepIdOf } from '../store/queries/ranges.js';
+import { stepIdOf } from '../store/queries/keys.js';
 import type { InFlight } from '../store/queries/rounds.js';
 import type { Estimates } from './estimates.js';
 import type { Lane } from './lane.js';
@@ -48,6 +48,15 @@ export class Window {
     return this.addresseeFor(task) !== undefined;
   }
 
+  get isFull(): boolean {
+    return this.room <= 0 || this.jobs <= 0;
+  }
+
+  narrow(packs: number, jobs: number): void {
+    this.room = Math.min(this.room, packs, jobs);
+    this.jobs = Math.min(this.jobs, jobs);
+  }
+
   /**
    * Cuts packs: higher priorities first, and within one priority a pack from each party in turn, longest waiting first.
    * A party is one lane, or all the lanes of a wide tree of runs.
@@ -69,7 +78,7 @@ export class Window {
 
   /** Whether the party got a pack. Lanes that can take no more leave it. */
   private dealTo(party: Lane[]): boolean {
-    while (this.room > 0 && this.jobs > 0 && party.length > 0) {
+    while (!this.isFull && party.length > 0) {
       if (this.dealOne(party[0]!)) return true;
       party.shift();
     }

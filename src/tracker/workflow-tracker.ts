@@ -96,7 +96,7 @@ export class WorkflowTracker {
       await this.ledger.database.persist(() => this.applyBatch(reports), signal);
     } catch (error) {
       if (signal.aborted) throw error;
-      const parts = reports.length > 1 ? reports : (reports[0]!.packs ?? []).map((pack) => ({ packs: [pack] }));
+      const parts = reports.length > 1 ? reports : partsOf(reports[0]!);
       if (parts.length > 1) for (const part of parts) await this.applyOrIsolate([part]);
       else this.logger.error(`Dropped a report that cannot be applied: ${messageOf(error)}`, (error as Error).stack);
     }
@@ -122,4 +122,13 @@ export class WorkflowTracker {
     const tick = reports.findLast((report) => report.tick)?.tick;
     if (tick) await recoverLostJobs(ledger, tick, this.settings.leaseMs);
   }
+}
+
+/** The smallest reports that together say the same. */
+function partsOf({ packs = [], redelivered = [], ...rest }: Report): Report[] {
+  const parts: Report[] = [
+    ...packs.map((pack) => ({ packs: [pack] })),
+    ...redelivered.map((token) => ({ redelivered: [token] })),
+  ];
+  return Object.keys(rest).length > 0 ? [...parts, rest] : parts;
 }

@@ -5,7 +5,7 @@ import type { Database } from '../store/database.js';
 import { type Chunk, insertChunksInTurn } from '../store/queries/payloads.js';
 import { readInputs, readRuns } from '../store/queries/runs.js';
 import type { Sql } from '../store/sql.js';
-import { deleted, isReference, unstow } from '../store/stored-values.js';
+import { valuesGone, isReference, unstow } from '../store/stored-values.js';
 import { type OpenedStep, openedStep } from '../workflow/state.js';
 
 /** A run's input is kept for as long as its jobs keep asking for it. */
@@ -72,6 +72,6 @@ export class LargeValues {
 async function readStep(sql: Sql, { runId, step, generation }: PackOrder): Promise<OpenedStep> {
   const [run] = await readRuns(sql, [runId]);
   const opened = openedStep(run, step, generation);
-  if (!opened) throw deleted(runId);
+  if (!opened) throw valuesGone(runId);
   return opened;
 }

@@ -1,5 +1,6 @@
 import { Logger } from '@nestjs/common';
-import { counted, quote } from '../base/check.js';
+import { quote } from '../base/check.js';
+import { pluralize } from '../base/counts.js';
 import { FlexiqError, hasCode, type RetryAfterError, toNodeError } from '../base/errors.js';
 import { MAX_INT32 } from '../base/rules.js';
 import { describeEncoded } from '../base/values.js';
@@ -14,10 +15,10 @@ export function encodeResult(result: unknown, maxBytes: number, batchItems?: num
   const encoded = encodeValue(result, maxBytes, 'result');
   if (batchItems === undefined || result === undefined) return encoded;
   if (typeof encoded !== 'string' && encoded.length === batchItems) return encoded;
-  const returned = typeof encoded === 'string' ? describeEncoded(encoded) : counted(encoded.length, 'result');
+  const returned = typeof encoded === 'string' ? describeEncoded(encoded) : pluralize(encoded.length, 'result');
   throw new FlexiqError(
     'INVALID_RESULT',
-    `The task got a batch of ${counted(batchItems, 'item')} and returned ${returned}. ` +
+    `The task got a batch of ${pluralize(batchItems, 'item')} and returned ${returned}. ` +
       'With batchSize, return an array with one result for each item, or nothing.',
   );
 }

@@ -1,8 +1,7 @@
 import { type FlexiqError, toNodeError } from '../base/errors.js';
 import type { JobOutcome, Telemetry } from '../base/telemetry.js';
-import { type Failure, type PackOrder, type PackReport, tokenOf } from '../broker/messages.js';
+import { type Failure, failureLine, type PackOrder, type PackReport, tokenOf } from '../broker/messages.js';
 import { decodeArguments } from '../runs/arguments.js';
-import { FAILURE_MARK } from '../store/queries/nodes.js';
 import { INLINE_BYTES, stow } from '../store/stored-values.js';
 import type { AttemptPolicy } from '../workflow/precedence.js';
 import { Attempt, type AttemptHost } from './attempt.js';
@@ -162,8 +161,7 @@ export class Pack implements AttemptHost {
 
   private fail({ nodeName, reason, returned }: Attempt, thrown: unknown, policy: AttemptPolicy): void {
     const { order, host } = this;
-    const record = (outcome: JobOutcome, failure: Failure) =>
-      this.record(outcome, FAILURE_MARK + JSON.stringify(failure));
+    const record = (outcome: JobOutcome, failure: Failure) => this.record(outcome, failureLine(failure));
     if (reason?.code === 'shutdown') return;
     if (reason?.code === 'cancelled')
       return record('cancelled', { error: toNodeError(reason, nodeName), retryInMs: 0 });

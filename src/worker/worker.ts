@@ -38,6 +38,7 @@ export class Worker {
   private readonly consumers: Consumer[] = [];
   private control?: Subscription;
   private announces = false;
+  private stopping = false;
   private stopWatching?: () => void;
 
   constructor(
@@ -67,6 +68,7 @@ export class Worker {
 
   async stop(): Promise<void> {
     const { pulse, runner } = this;
+    this.stopping = true;
     this.tasks.onChange = undefined;
     if (this.announces) pulse.offer(profileOf([], []));
     const paused = Promise.all(this.consumers.map((consumer) => consumer.stopDeliveries()));
@@ -98,7 +100,7 @@ export class Worker {
   private onListening(): void {
     this.database.persist(() => this.catchUp(), this.stopped.signal).catch(() => {});
     this.announces = true;
-    this.tasks.onChange?.();
+    if (!this.stopping) this.refresh();
   }
 
   private queuesFor(tasks: WorkerProfile['tasks']): WorkerProfile['queues'] {

@@ -33,8 +33,8 @@ export function batchSizeOf(step: Step): number | undefined {
 }
 
 /** The items that some children of a fan-out take. */
-export function itemsOf({ step, tally }: OpenedStep, children: Span): Span {
-  const size = batchSizeOf(step) ?? 1;
+export function itemsOf({ planned, tally }: OpenedStep, children: Span): Span {
+  const size = batchSizeOf(planned) ?? 1;
   const first = children.first * size;
   return { first, count: Math.min(children.count * size, (tally.items?.count ?? 1) - first) };
 }
@@ -44,8 +44,8 @@ export function isTolerant(step: Step): boolean {
 }
 
 /** How many items may fail without failing the step. */
-export function toleranceOf({ step, tally }: OpenedStep): number {
-  const tolerated = (step.kind === 'fanOut' && step.toleratedFailures) || 0;
+export function toleranceOf({ planned, tally }: OpenedStep): number {
+  const tolerated = (planned.kind === 'fanOut' && planned.toleratedFailures) || 0;
   if (typeof tolerated === 'number') return tolerated;
   // In binary, 2.3% of 3,000 comes to just under 69.
   return Math.floor((Number.parseFloat(tolerated) * tally.items!.count) / 100 + 1e-9);

@@ -18,9 +18,9 @@ export interface AttemptPolicy {
   timeoutMs: number;
 }
 
-export function optionLayers({ run, step }: RunStep): OptionLayers {
-  const fanOut = step.kind === 'fanIn' ? run.plan.steps[step.after[0]!] : undefined;
-  return { own: step.options, inherited: fanOut ? overlay(run.defaults, fanOut.options) : run.defaults };
+export function optionLayers({ run, planned }: RunStep): OptionLayers {
+  const fanOut = planned.kind === 'fanIn' ? run.plan.steps[planned.after[0]!] : undefined;
+  return { own: planned.options, inherited: fanOut ? overlay(run.defaults, fanOut.options) : run.defaults };
 }
 
 export function overlay(base: JobOptions, over: JobOptions): JobOptions {

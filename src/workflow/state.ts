@@ -108,7 +108,7 @@ export interface Run {
 export interface RunStep {
   run: Run;
   position: number;
-  step: Step;
+  planned: Step;
   state: StepState;
 }
 
@@ -117,7 +117,7 @@ export interface OpenedStep extends RunStep {
 }
 
 export function stepAt(run: Run, position: number): RunStep {
-  return { run, position, step: run.plan.steps[position]!, state: run.steps[position]! };
+  return { run, position, planned: run.plan.steps[position]!, state: run.steps[position]! };
 }
 
 export function stepsOf(run: Run): RunStep[] {
@@ -146,10 +146,10 @@ export function wasStopped({ status }: StepState): boolean {
 
 export function progressOf(run: Run): Progress {
   const progress = { total: 0, completed: 0, failed: 0 };
-  for (const { step, state } of stepsOf(run)) {
+  for (const { planned, state } of stepsOf(run)) {
     const { status, tally } = state;
     addProgress(progress, { total: 1, completed: Number(status === 'completed'), failed: Number(status === 'failed') });
-    if (tally && step.kind === 'fanOut') addProgress(progress, { ...tally, total: tally.width });
+    if (tally && planned.kind === 'fanOut') addProgress(progress, { ...tally, total: tally.width });
     if (tally?.childRuns) addProgress(progress, tally.childRuns.progress);
   }
   return progress;

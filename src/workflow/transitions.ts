@@ -23,7 +23,7 @@ export function nextTransitions(run: Run, isBusy: IsBusy): Transition[] {
 }
 
 function checkCancellation(step: RunStep): Transition | undefined {
-  const withstands = step.step.condition === 'always' ? 1 : 0;
+  const withstands = step.planned.condition === 'always' ? 1 : 0;
   return step.run.cancels > withstands ? { step, to: 'cancelled' } : undefined;
 }
 
@@ -34,7 +34,7 @@ function checkFanOutCompletion(step: RunStep): Transition | undefined {
 }
 
 function checkReadiness(step: RunStep, isBusy: IsBusy): Transition | undefined {
-  const { run, step: planned, state } = step;
+  const { run, planned, state } = step;
   if (state.status !== 'pending') return undefined;
   const cause = planned.after.map((position) => causeOf(run, position)).find((position) => position !== undefined);
   const skip: Transition = { step, to: 'skipped', cause };
@@ -67,10 +67,10 @@ export function errorOf(run: Run): NodeError | undefined {
 }
 
 /** Why a step did not complete, for the conditional steps after it. */
-export function reasonOf({ run, position, step }: RunStep): NodeError {
+export function reasonOf({ run, position, planned }: RunStep): NodeError {
   const cause = causeOf(run, position);
   if (cause !== undefined) return run.steps[cause]!.error ?? cancellationOf(run.plan.steps[cause]!.name);
-  return { name: 'FlexiqError', message: 'The step was skipped, with no failure before it.', nodeName: step.name };
+  return { name: 'FlexiqError', message: 'The step was skipped, with no failure before it.', nodeName: planned.name };
 }
 
 export function cancellationOf(nodeName: string): NodeError {
@@ -82,6 +82,11 @@ export function isFlawed({ state: { tally } }: RunStep): boolean {
   return Boolean(tally?.failed || tally?.childRuns?.flawed);
 }
 
+/** Whether a run that has ended has anything to do again. */
+export function hasWorkToRetry(run: Run): boolean {
+  return run.state !== 'completed' || stepsOf(run).some(isFlawed);
+}
+
 /**
  * What a retry does. A step with unfinished or failed jobs resumes and keeps its other results, unless it comes
  * after another that does. Those start over, as does a step that never opened.
@@ -89,7 +94,7 @@ export function isFlawed({ state: { tally } }: RunStep): boolean {
 export function planRetry(run: Run): { resume: RunStep[]; reset: RunStep[] } {
   const needsWork = (step: RunStep) => causeOf(run, step.position) !== undefined || isFlawed(step);
   const redone = new Set(stepsOf(run).flatMap((step) => (needsWork(step) ? step.position : [])));
-  const follows = ({ step }: RunStep) => step.after.some((position) => redone.has(position));
+  const follows = ({ planned }: RunStep) => planned.after.some((position) => redone.has(position));
   for (let size = 0; size < redone.size;) {
     size = redone.size;
     for (const step of stepsOf(run)) if (follows(step)) redone.add(step.position);
@@ -113,8 +118,8 @@ function isQuiet({ state, position }: RunStep, isBusy: IsBusy): boolean {
   return !(wasStopped(state) && state.tally && isBusy(position));
 }
 
-function ancestorsOf({ run, step }: RunStep): RunStep[] {
-  const ancestors = new Set(step.after);
+function ancestorsOf({ run, planned }: RunStep): RunStep[] {
+  const ancestors = new Set(planned.after);
   for (const position of ancestors) for (const above of run.plan.steps[position]!.after) ancestors.add(above);
   return [...ancestors].map((position) => stepAt(run, position));
 }

@@ -8,6 +8,7 @@ import { KeptChannel } from './kept-channel.js';
 import type { Topology } from './topology.js';
 
 const ANSWER_MS = 30_000;
+const CHECK_MS = 2_000;
 /** An outside queue may refuse events just because it is full, which must not keep costing jobs their channel. */
 const EVENT_NACK_PATIENCE_MS = 30_000;
 
@@ -54,7 +55,7 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
     const options = { persistent: true, contentType: 'application/json' };
     return this.request(this.topology.events, (channel, settle) => {
       channel.publish(this.topology.events, pattern, body, options, (error) => {
-        if (isNack(error) && performance.now() - this.openedAt > EVENT_NACK_PATIENCE_MS) replace(channel);
+        if (isNack(error) && performance.now() - this.openedAt > EVENT_NACK_PATIENCE_MS) this.abandon(channel, error);
         settle(error);
       });
     });
@@ -85,7 +86,7 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
 
   protected override onChange(): void {
     clearInterval(this.watchdog);
-    if (this.live) this.watchdog = setInterval(() => this.checkAnswers(), ANSWER_MS / 2);
+    if (this.live) this.watchdog = setInterval(() => this.checkAnswers(), CHECK_MS);
     this.availability.set(this.live && this.blocked !== this.connection.model);
   }
 
@@ -145,7 +146,8 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
     const messageId = String(this.sequence++);
     channel.publish(this.topology.jobs, address, body, { persistent: true, mandatory: true, messageId }, (error) => {
       const returned = this.returned.size > 0 && this.returned.delete(messageId);
-      if (isNack(error)) replace(channel);
+      // A channel that publishes while a quorum queue elects a leader can keep the dead one, and be refused for good.
+      if (isNack(error)) this.abandon(channel, error);
       if (error || !returned) return settle(error);
       if (this.declared.get(address) === true) this.declared.delete(address);
       if (retry) this.route(channel, address, body, settle, false);
@@ -181,11 +183,6 @@ export class Publisher extends KeptChannel<ConfirmChannel> {
       channel.close().catch(() => {});
     }
   }
-}
-
-/** A channel that publishes while a quorum queue elects a leader can keep the dead one, and be refused for good. */
-function replace(channel: Channel): void {
-  channel.close().catch(() => {});
 }
 
 function isNack(error: Error | null): boolean {

@@ -1,4 +1,5 @@
-import { formatCount, formatDuration, shortened } from '../../client/inspection/wording.js';
+import { formatDuration, shortened } from '../../client/inspection/wording.js';
+import { formatCount } from '../../base/counts.js';
 import { checkListOptions } from '../../client/options.js';
 import type { RunStatus } from '../../client/views.js';
 import type { RunState } from '../../workflow/state.js';

@@ -1,5 +1,5 @@
 import { countFailedByPart } from '../../store/queries/inspection.js';
-import { nodesKeyOf } from '../../store/queries/nodes.js';
+import { nodesKeyOf } from '../../store/queries/keys.js';
 import type { Sql } from '../../store/sql.js';
 import { endOf, type Span } from '../../workflow/children.js';
 import type { OpenedStep } from '../../workflow/state.js';

@@ -1,6 +1,6 @@
 import type { NodeError } from '../../base/errors.js';
 import { type ErrorHead, readFailedByPart, readRetrying } from '../../store/queries/inspection.js';
-import { nodesKeyOf } from '../../store/queries/nodes.js';
+import { nodesKeyOf } from '../../store/queries/keys.js';
 import type { Sql } from '../../store/sql.js';
 import { nodeNameOf } from '../../workflow/children.js';
 import { type OpenedStep, openedStep, type RunStep, stepsOf } from '../../workflow/state.js';
@@ -44,7 +44,7 @@ export async function readFailures({ snapshot, run }: Inspection): Promise<Failu
   const groups = all.slice(0, MAX_GROUPS);
   await Promise.all(
     groups.map(async ({ step: name, samples }) => {
-      const step = openedStep(run, troubled.find(({ step }) => step.name === name)!.position);
+      const step = openedStep(run, troubled.find(({ planned }) => planned.name === name)!.position);
       const indexes = samples.flatMap(({ index }) => index ?? []);
       const items = step ? await previewItems(snapshot, step, indexes) : [];
       for (const [position, item] of items.entries()) samples[position]!.item = item;
@@ -100,16 +100,16 @@ function sightingOf({ index, head }: ErrorHead, weight: number): Sighting {
   return { ...parseErrorHead(head), index, weight };
 }
 
-function group({ step }: RunStep, sightings: Sighting[], kind: Pick<FailureGroup, 'retrying' | 'accuracy'>) {
+function group({ planned }: RunStep, sightings: Sighting[], kind: Pick<FailureGroup, 'retrying' | 'accuracy'>) {
   const groups = new Map<string, FailureGroup>();
   for (const { name, message, index, weight } of sightings) {
     const key = `${name}: ${patternOf(message)}`;
-    const found = groups.get(key) ?? { step: step.name, name, message, count: 0, ...kind, samples: [] };
+    const found = groups.get(key) ?? { step: planned.name, name, message, count: 0, ...kind, samples: [] };
     groups.set(key, found);
     found.count += weight;
     if (found.samples.length === SAMPLES) continue;
-    const isChild = step.kind === 'fanOut' && index !== undefined;
-    found.samples.push(isChild ? { nodeName: nodeNameOf(step, index), index } : { nodeName: step.name });
+    const isChild = planned.kind === 'fanOut' && index !== undefined;
+    found.samples.push(isChild ? { nodeName: nodeNameOf(planned, index), index } : { nodeName: planned.name });
   }
   return [...groups.values()].map((found) => ({ ...found, count: Math.round(found.count) }));
 }

@@ -31,7 +31,7 @@ export async function readNodeReport({ snapshot, run, nodes }: Inspection, nodeN
   const [node] = await (step && index !== undefined
     ? nodes.readChildren(step, [{ first: index, count: 1 }])
     : nodes.readSteps([planned]));
-  const report = { ...node!, step: planned.step.name };
+  const report = { ...node!, step: planned.planned.name };
   if (!step) return report;
 
   const args = await Promise.all(
@@ -44,26 +44,26 @@ export async function readNodeReport({ snapshot, run, nodes }: Inspection, nodeN
 
 /** What `readJobValues` would give, an argument at a time, so that a huge one hides no other. */
 function argumentsOf(sql: Sql, opened: OpenedStep, index: number | undefined): Argument[] {
-  const { run, step, state, tally } = opened;
+  const { run, planned, state, tally } = opened;
   const stowed = (text: string) => glimpseStowed(sql, run.rootId, text);
   if (tally.items && index === undefined) return [['Items', stowed(referenceTo(tally.items))]];
 
   const args: Argument[] = [];
   if (index !== undefined) {
-    args.push([batchSizeOf(step) ? 'Batch' : 'Item', glimpseItem(sql, opened, index)]);
-  } else if (step.after.length === 0 && run.inputBytes !== null) {
+    args.push([batchSizeOf(planned) ? 'Batch' : 'Item', glimpseItem(sql, opened, index)]);
+  } else if (planned.after.length === 0 && run.inputBytes !== null) {
     args.push(['Input of the run', readInputs(sql, [run.id]).then((inputs) => stowed(inputs.get(run.id)!))]);
   } else {
-    for (const position of step.after.slice(0, MAX_PREDECESSORS)) {
+    for (const position of planned.after.slice(0, MAX_PREDECESSORS)) {
       const predecessor = stepAt(run, position);
       const glimpse =
-        step.condition === 'on_success'
+        planned.condition === 'on_success'
           ? glimpseStepResult(sql, openedStep(run, position)!)
           : glimpseOutcome(sql, predecessor, state.withheld?.[position]);
-      args.push([`From ${quote(predecessor.step.name)}`, glimpse]);
+      args.push([`From ${quote(predecessor.planned.name)}`, glimpse]);
     }
   }
-  if (step.args) args.push(['Fixed arguments', stowed(step.args)]);
+  if (planned.args) args.push(['Fixed arguments', stowed(planned.args)]);
   return args;
 }
 

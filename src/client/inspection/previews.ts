@@ -3,13 +3,15 @@ import { decode } from '../../base/values.js';
 import { itemSpanOf } from '../../runs/arguments.js';
 import { resultPages } from '../../runs/results.js';
 import { readChunkStart } from '../../store/queries/inspection.js';
-import { nodesKeyOf, readOutcomes } from '../../store/queries/nodes.js';
+import { readOutcomes } from '../../store/queries/nodes.js';
+import { nodesKeyOf } from '../../store/queries/keys.js';
 import type { PayloadKey } from '../../store/queries/payloads.js';
 import type { Sql } from '../../store/sql.js';
 import { INLINE_BYTES, isReference, readItems, referenceIn } from '../../store/stored-values.js';
 import { batchSizeOf, type Span } from '../../workflow/children.js';
 import type { OpenedStep } from '../../workflow/state.js';
-import { formatCount, pluralize, shortened } from './wording.js';
+import { shortened } from './wording.js';
+import { formatCount, pluralize } from '../../base/counts.js';
 
 // A glimpse is a stored value with notes in place of the parts that were too large to read. A preview is its text.
 
@@ -37,7 +39,7 @@ export function previewItems(sql: Sql, step: OpenedStep, indexes: number[]): Pro
 /** A child's item, or its batch of them. */
 export async function glimpseItem(sql: Sql, step: OpenedStep, index: number): Promise<unknown> {
   const items = await glimpseList(sql, itemSpanOf(step, { first: index, count: 1 }));
-  return batchSizeOf(step.step) ? items : items[0];
+  return batchSizeOf(step.planned) ? items : items[0];
 }
 
 export async function glimpseStowed(sql: Sql, rootId: string, text: string): Promise<unknown> {

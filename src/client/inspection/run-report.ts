@@ -1,9 +1,9 @@
 import { readThroughput } from '../../store/queries/inspection.js';
-import { nodesKeyOf } from '../../store/queries/nodes.js';
+import { nodesKeyOf } from '../../store/queries/keys.js';
 import { endOf } from '../../workflow/children.js';
 import type { Condition, Step } from '../../workflow/plan.js';
-import { type OpenedStep, openedStep, type Run, stepsOf } from '../../workflow/state.js';
-import { isFlawed } from '../../workflow/transitions.js';
+import { type OpenedStep, openedStep, stepsOf } from '../../workflow/state.js';
+import { hasWorkToRetry } from '../../workflow/transitions.js';
 import { runningIndexes } from '../node-pages.js';
 import { type RunStatus, statusOf, type WorkflowNode } from '../views.js';
 import type { Inspection } from './inspection.js';
@@ -54,15 +54,15 @@ export async function readRunReport(inspection: Inspection): Promise<RunReport> 
   const { run, nodes, snapshot } = inspection;
   const elapsed = (from: number, to: number | null | undefined) => Math.max((to ?? snapshot.now()) - from, 0);
   const own = await nodes.readSteps();
-  const steps = stepsOf(run).map(async ({ step, state, position }): Promise<StepReport> => {
-    const fanOut = step.kind === 'fanOut' ? openedStep(run, position) : undefined;
+  const steps = stepsOf(run).map(async ({ planned, state, position }): Promise<StepReport> => {
+    const fanOut = planned.kind === 'fanOut' ? openedStep(run, position) : undefined;
     return {
       ...own[position]!,
-      kind: step.kind,
-      task: step.task,
-      workflow: step.kind === 'fanOut' ? step.workflow?.name : undefined,
-      after: step.after.map((at) => run.plan.steps[at]!.name),
-      condition: step.condition,
+      kind: planned.kind,
+      task: planned.task,
+      workflow: planned.kind === 'fanOut' ? planned.workflow?.name : undefined,
+      after: planned.after.map((at) => run.plan.steps[at]!.name),
+      condition: planned.condition,
       elapsedMs: state.startedAt && elapsed(state.startedAt, state.completedAt),
       children: fanOut && (await countChildren(inspection, fanOut)),
     };
@@ -72,15 +72,10 @@ export async function readRunReport(inspection: Inspection): Promise<RunReport> 
     elapsedMs: elapsed(run.createdAt, run.completedAt),
     rootRunId: run.rootId,
     retries: run.epoch,
-    retryable: isRetryable(run),
+    retryable: !run.parentId && run.state !== 'running' && hasWorkToRetry(run),
     cancelling: run.state === 'running' && run.cancels > 0,
     steps: await Promise.all(steps),
   };
-}
-
-function isRetryable(run: Run): boolean {
-  if (run.parentId || run.state === 'running') return false;
-  return run.state !== 'completed' || stepsOf(run).some(isFlawed);
 }
 
 async function countChildren(inspection: Inspection, step: OpenedStep): Promise<ChildCounts> {

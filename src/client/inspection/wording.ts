@@ -1,8 +1,9 @@
+import { formatCount } from '../../base/counts.js';
 import type { NodeError } from '../../base/errors.js';
 import type { FailureGroup } from './failures.js';
 import type { ChildCounts } from './run-report.js';
 
-// How the dashboard and the command line put figures into words. Browsers load this, so it imports only types.
+// How the dashboard and the command line put figures into words. Browsers load this, so it imports nothing of Node's.
 
 const UNITS = [
   ['d', 86_400],
@@ -10,14 +11,6 @@ const UNITS = [
   ['m', 60],
   ['s', 1],
 ] as const;
-
-export function formatCount(count: number): string {
-  return count.toLocaleString('en');
-}
-
-export function pluralize(count: number, one: string, many = `${one}s`): string {
-  return `${formatCount(count)} ${count === 1 ? one : many}`;
-}
 
 /** At most `length` long, and never cut inside a character. */
 export function shortened(text: string, length: number): string {

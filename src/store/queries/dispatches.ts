@@ -1,8 +1,7 @@
 import type { Span } from '../../workflow/children.js';
 import { Columns } from '../columns.js';
 import { lookUp, type Sql, type Transaction } from '../sql.js';
-import type { NodesKey } from './nodes.js';
-import { STEP_ID, stepIdOf, type StepKey } from './ranges.js';
+import { type NodesKey, STEP_ID, stepIdOf, type StepKey } from './keys.js';
 import { clockSql } from './workers.js';
 
 export interface Dispatch extends NodesKey, Span {

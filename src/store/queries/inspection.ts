@@ -1,6 +1,6 @@
 import type { Span } from '../../workflow/children.js';
 import { millis, queryOne, type Sql, timestamp } from '../sql.js';
-import type { NodesKey } from './nodes.js';
+import { IN_STEP, type NodesKey } from './keys.js';
 import type { PayloadKey } from './payloads.js';
 
 // What operators' tools read. Each statement has a bound that does not depend on the width of a step.
@@ -19,7 +19,6 @@ export interface ErrorHead {
   head: string;
 }
 
-const IN_STEP = '(run_id, step, generation) = ($1, $2, $3)';
 const ERROR_HEAD = `split_part(left(error, 1500), ',"stack":', 1) AS head`;
 
 /** SQL for the first failed rows of each part, as `node`. */

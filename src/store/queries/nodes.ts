@@ -1,15 +1,9 @@
+import { FAILURE_MARK } from '../../base/values.js';
 import { endOf, type Span } from '../../workflow/children.js';
-import type { OpenedStep } from '../../workflow/state.js';
 import { Columns } from '../columns.js';
 import { recallOrRead } from '../memo.js';
 import type { Sql, Transaction } from '../sql.js';
-
-/** The nodes of one opening of one step. */
-export interface NodesKey {
-  runId: string;
-  step: number;
-  generation: number;
-}
+import { IN_STEP, NODES_KEY, type NodesKey } from './keys.js';
 
 export interface NodeRow extends NodesKey {
   index: number;
@@ -26,7 +20,6 @@ export interface NodeRow extends NodesKey {
 
 export type NodeSummary = Omit<NodeRow, keyof NodesKey | 'result' | 'bytes' | 'retryable'>;
 
-const KEY = { runId: 'uuid', step: 'int', generation: 'int' } as const;
 const SUMMARY = {
   index: 'int',
   status: 'text',
@@ -37,20 +30,15 @@ const SUMMARY = {
   completedAt: 'time',
 } as const;
 
-const NODES = new Columns<NodeRow>({ ...KEY, ...SUMMARY, result: 'text', bytes: 'int', retryable: 'boolean' });
+const NODES = new Columns<NodeRow>({ ...NODES_KEY, ...SUMMARY, result: 'text', bytes: 'int', retryable: 'boolean' });
 const SUMMARIES = new Columns<NodeSummary>(SUMMARY).of('node');
-const SPANS = new Columns<NodesKey & Span>({ ...KEY, first: 'int', count: 'int' });
+const SPANS = new Columns<NodesKey & Span>({ ...NODES_KEY, first: 'int', count: 'int' });
 
 /** About what the other columns of a node come to. */
 const ROW_LENGTH = 50;
 
 const IN_SPAN = `(run_id, step, generation) = (given.run_id, given.step, given.generation)
   AND index >= given.first AND index < given.first + given.count`;
-const IN_STEP = '(run_id, step, generation) = ($1, $2, $3)';
-
-export function nodesKeyOf({ run, position, tally }: OpenedStep): NodesKey {
-  return { runId: run.id, step: position, generation: tally.generation };
-}
 
 /** For nodes that can have no row yet. The primary key would refuse one that had, and the transaction with it. */
 export function insertNewNodes(sql: Transaction, nodes: NodeRow[]): void {
@@ -81,9 +69,6 @@ function batchesOf(nodes: NodeRow[]): Iterable<string[]> {
   return NODES.batches(nodes, ({ result, error }) => ROW_LENGTH + (result ?? error ?? '').length);
 }
 
-/** Marks a line of `readOutcomes` as an error. No encoded value starts with it. */
-export const FAILURE_MARK = '!';
-
 /** Lines come several to a row, since a row for each is slow when they are small, and one for all when they are large. */
 const ROW_BYTES = 2 ** 15;
 
@@ -96,7 +81,7 @@ export function outcomeLineOf({ result, error }: NodeRow): string {
 }
 
 /**
- * For each span of settled nodes, a line per node in index order, up to the one that passes `maxBytes`. They stop short
+ * For each span of settled nodes, a line per node in index order (its result, or `FAILURE_MARK` and its error), up to the one that passes `maxBytes`. They stop short
  * of a node that a retry or retention has taken meanwhile, so that no line ever stands in another's place.
  */
 export function readOutcomes(sql: Sql, spans: (NodesKey & Span)[], maxBytes: number): Promise<string[][]> {

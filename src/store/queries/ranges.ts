@@ -1,20 +1,9 @@
 import type { Span } from '../../workflow/children.js';
 import { Columns } from '../columns.js';
-import { lookUp, type Sql, type Transaction, timestamp } from '../sql.js';
+import { type Sql, type Transaction, timestamp } from '../sql.js';
+import { deleteOfSteps, ofGivenStep, STEP_KEY, type StepKey, STEPS } from './keys.js';
 
 // Everything here that writes needs the dispatch lock, except on a run that no one else can see yet.
-
-export interface StepKey {
-  runId: string;
-  step: number;
-}
-
-/** A step's key as one string, which `STEP_ID` gives in SQL. */
-export function stepIdOf({ runId, step }: StepKey): string {
-  return `${runId}/${step}`;
-}
-
-export const STEP_ID = "(run_id || '/' || step)";
 
 export interface Range extends Span {
   readyAt: number;
@@ -23,7 +12,6 @@ export interface Range extends Span {
   interruptions: number;
 }
 
-export const STEP_KEY = { runId: 'uuid', step: 'int' } as const;
 const RANGE = {
   first: 'int',
   count: 'int',
@@ -33,14 +21,11 @@ const RANGE = {
   interruptions: 'int',
 } as const;
 
-const STEPS = new Columns<StepKey>(STEP_KEY);
 const RANGES = new Columns<StepKey & Range>({ ...STEP_KEY, ...RANGE });
 export const RANGE_FIELDS = new Columns<Range>(RANGE).of('range');
 
-/** SQL that joins the rows of `table` to a batch of steps. */
-export function ofGivenStep(table: string): string {
-  return `${lookUp(`${table}.run_id`, 'given.run_id')} AND ${table}.step = given.step`;
-}
+/** The `readyAt` of jobs that go back ahead of all others of their step. */
+export const FRONT = 0;
 
 /** Jobs that are due at `dueAt` and have lost no worker. */
 export function rangeOf({ first, count }: Span, dueAt: number, attempts = 0): Range {
@@ -63,15 +48,6 @@ export function deleteRanges(sql: Transaction, ranges: (StepKey & Range)[]): voi
 
 export function deleteRangesOfSteps(sql: Transaction, steps: StepKey[]): void {
   deleteOfSteps(sql, 'ranges', steps);
-}
-
-export function deleteOfSteps(sql: Transaction, table: 'lanes' | 'ranges', steps: StepKey[]): void {
-  if (steps.length === 0) return;
-  sql.write(
-    `DELETE FROM ${sql.schema}.${table} stored USING ${STEPS.given} given
-     WHERE ${ofGivenStep('stored')}`,
-    STEPS.values(steps),
-  );
 }
 
 /** Gives the waiting jobs of some steps all their attempts back, and makes them due. */

@@ -1,4 +1,4 @@
-import { formatCount } from '../../../client/inspection/wording.js';
+import { formatCount } from '../../../base/counts.js';
 import type { NodeStatus, Progress } from '../../../workflow/state.js';
 
 /** Each status has a shape of its own, so that colour is never the only sign. */
