@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { currentJob, FlexiqError, type NodeStatus, type Progress } from 'nestjs-flexiq';
 import { until } from '../support/until.js';
 import { echo, eventually, fail, finish, Gate, nodeOf, range, resultOf } from './probes.js';
@@ -135,7 +136,11 @@ describeEverywhere('reading a run', {}, (app) => {
 
     it('gives pages and filters that add up to the whole list, during a run and after a cancel', async () => {
       const gate = new Gate();
-      const mixed = task((item) => (item % 4 === 1 ? fail() : item % 4 === 2 ? gate.passOrAbort(item) : item));
+      // Too slow to be packed, so that the children start in order.
+      const mixed = task(async (item) => {
+        await sleep(250);
+        return item % 4 === 1 ? fail() : item % 4 === 2 ? gate.passOrAbort(item) : item;
+      });
       const limits = { concurrency: 3, toleratedFailures: '100%' } as const;
       const handle = await define()
         .step(

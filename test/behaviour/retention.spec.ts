@@ -5,7 +5,7 @@ import { describeEverywhere } from './set-ups.js';
 const LARGE = 'x'.repeat(300_000);
 const HOUR_MS = 3_600_000;
 /** These describe the deployment, and hold nothing of any run. */
-const STANDING_TABLES = ['migrations', 'workers', 'tasks', 'clock'];
+const STANDING_TABLES = ['migrations', 'workers', 'tasks', 'clock', 'settings'];
 
 const isGone = (handle) =>
   handle.status().then(

@@ -92,6 +92,18 @@ describeEverywhere('a value', {}, (app) => {
     expect(await resultOf(workflow.submit({ input: range(1_000) }))).toEqual(range(1_000).map((item) => [item, 5_000]));
   });
 
+  it('of any kind reaches a fan-in of many pages, ahead of its fixed arguments', async () => {
+    const resultAt = (index) => (index % 2 ? 'x'.repeat(100_000) : KINDS[(index / 2) % KINDS.length]);
+    let received;
+    const workflow = define()
+      .fanOut('each', { task: task(resultAt) })
+      .fanIn('collect', { after: 'each', task: task((...args) => void (received = args)), args: ['fixed'] });
+
+    const { handle } = await finish(workflow.submit({ input: range(200) }));
+    expect(received).toEqual([range(200).map(resultAt), 'fixed']);
+    expect(await handle.args('collect')).toEqual(received);
+  });
+
   it("may be larger than the broker's largest message", async () => {
     const workflow = define()
       .step(

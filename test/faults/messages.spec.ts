@@ -241,3 +241,14 @@ describeWith('servers')('messages that are corrupt or foreign', () => {
     expect(tracker.logs()).toContainEqual(expect.stringContaining('Dropped a report that cannot be applied'));
   });
 });
+
+describeWith('servers')('a client that closes as soon as it has submitted', () => {
+  scenario('still prompts the trackers', async (fleet) => {
+    const { queue, close } = await fleet.start(CLIENT);
+    await queue.enqueue('double', [1]);
+    await close();
+
+    const message = await (await fleet.channel()).get(`${fleet.namespace}.reports`);
+    expect(reportMessages.read(message.content)).toMatchObject({ nudge: ['default'] });
+  });
+});
