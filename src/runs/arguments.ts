@@ -99,19 +99,16 @@ export async function readPagedResults(
   sql: Sql,
   { run, planned }: RunStep,
 ): Promise<unknown[] | AsyncIterable<unknown>> {
-  async function* pages() {
-    for await (const page of resultPages(sql, openedStep(run, planned.after[0]!)!))
-      yield decode(joinItems(page)) as unknown[];
-  }
+  const pages = () => resultPages(sql, openedStep(run, planned.after[0]!)!);
   if (isStream(planned)) {
     return {
       async *[Symbol.asyncIterator]() {
-        for await (const page of pages()) yield* page;
+        for await (const page of pages()) for (const result of page) yield decode(result);
       },
     };
   }
   const results: unknown[] = [];
-  for await (const page of pages()) for (const result of page) results.push(result);
+  for await (const page of pages()) for (const result of page) results.push(decode(result));
   return results;
 }
 
