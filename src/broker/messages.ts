@@ -20,10 +20,12 @@ export interface Token {
   attempts: number;
   queue: string;
   task: string;
+  /** Its run is at the top of its tree, and has a plan that `isLight`. */
+  light: boolean;
 }
 
-export function tokenOf({ id, rootId, runId, step, generation, first, attempts, queue, task }: Token): Token {
-  return { id, rootId, runId, step, generation, first, attempts, queue, task };
+export function tokenOf({ id, rootId, runId, step, generation, first, attempts, queue, task, light }: Token): Token {
+  return { id, rootId, runId, step, generation, first, attempts, queue, task, light };
 }
 
 /** A pack: consecutive jobs of a step that take one slot and run one after another. */

@@ -12,7 +12,7 @@ import { RosterCache } from '../runs/roster.js';
 import { POOL_OPTIONS } from '../store/connection.js';
 import { Database } from '../store/database.js';
 import { checkSchema } from '../store/migrations/migrate.js';
-import { readLimits } from '../store/queries/limits.js';
+import { readLimits } from '../store/queries/settings.js';
 import { readBrokerUrl, readDatabaseUrl, readNamespace } from './environment.js';
 
 const CONNECT_TIMEOUT_MS = 5_000;

@@ -7,6 +7,7 @@ import { createAbsentRuns, createNewRuns, type Submission } from '../runs/create
 import type { Ledger } from '../runs/ledger.js';
 import { lostALock } from '../store/connection.js';
 import { setLockTimeout } from '../store/sql.js';
+import { isLight } from '../workflow/plan.js';
 
 const BATCH_RUNS = 500;
 const RETRY_DELAYS_MS = [0, 100, 500];
@@ -83,7 +84,8 @@ export class Submitter {
     const runIds = await this.ledger.change(async (changes) => {
       if (keyed || batch.some(({ repeated }) => repeated)) return this.createAbsent(changes, submissions);
       createNewRuns(changes, submissions);
-      changes.expectToWrite(submissions.map(({ input }) => input ?? ''));
+      if (submissions.every(({ plan }) => isLight(plan)))
+        changes.lockEarlyIfSmall(submissions.map(({ input }) => input ?? ''));
       return submissions.map(({ id }) => id);
     });
     for (const [position, pending] of batch.entries()) pending.runId = runIds[position];

@@ -30,7 +30,7 @@ export class Waiters {
   private readonly watched = new Set<string>();
   /** Runs whose results are being read. */
   private readonly settling = new Set<string>();
-  /** Runs that started in this turn of the event loop. A wait for one of those cannot have missed its end. */
+  /** Runs that started in this turn of the event loop. If one has ended unheard already, the poll will tell. */
   private readonly justStarted = new Set<string>();
   private subscription?: Subscription;
   private closed = false;

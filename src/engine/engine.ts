@@ -7,7 +7,7 @@ import { Ledger } from '../runs/ledger.js';
 import { RosterCache } from '../runs/roster.js';
 import { Database } from '../store/database.js';
 import { checkSchema, migrate } from '../store/migrations/migrate.js';
-import { recordLimits } from '../store/queries/limits.js';
+import { recordLimits } from '../store/queries/settings.js';
 import { recoverAllJobs } from '../tracker/lost-jobs.js';
 import { WorkflowTracker } from '../tracker/workflow-tracker.js';
 import { TaskRegistry } from '../worker/task-registry.js';

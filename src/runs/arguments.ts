@@ -94,11 +94,11 @@ export function decodeArguments(values: string[], offset: number, kind: Step['ki
   return shared;
 }
 
-/** The first argument of a paged fan-in: an array, or a stream that reads the results anew for each iteration. */
-export async function readPagedResults(
-  sql: Sql,
-  { run, planned }: RunStep,
-): Promise<unknown[] | AsyncIterable<unknown>> {
+/** An array or, for a streaming fan-in, something that reads the results anew for each iteration. */
+export type PagedResults = unknown[] | AsyncIterable<unknown>;
+
+/** The first argument of a paged fan-in. */
+export async function readPagedResults(sql: Sql, { run, planned }: RunStep): Promise<PagedResults> {
   const pages = () => resultPages(sql, openedStep(run, planned.after[0]!)!);
   if (isStream(planned)) {
     return {

@@ -20,9 +20,16 @@ export interface Dispatching {
   dispatch(changes: Changes): Promise<void>;
 }
 
-/** Writing this much takes about as long as a round trip, with each row counted as `ROW_BYTES` more than its value. */
-const LITTLE_BYTES = 50_000;
-const ROW_BYTES = 500;
+interface Circumstances {
+  dispatcher?: Dispatching;
+  /** It only creates runs and sends no job, so no other transaction can be in its way. */
+  isolated?: boolean;
+}
+
+/** Writing this much takes about as long as a round trip. */
+const SMALL_BYTES = 50_000;
+/** What a row costs apart from its value. */
+const BYTES_PER_ROW = 500;
 
 /**
  * One transaction's work on some runs: they are read once, changed in memory, and written back together.
@@ -44,17 +51,21 @@ export class Changes {
   /** For each run that is submitted with a delay, when its tree may start. */
   readonly notBefore = new Map<string, number>();
   readonly afterCommit: (() => void)[] = [];
+  /** Runs that have no row until the changes are saved. */
   readonly created = new Set<NewRun>();
+  readonly dispatcher?: Dispatching;
+  private needsDispatchLock: boolean;
   private readonly changed = new Set<Run>();
   private readonly stirred = new Set<Run>();
 
   constructor(
     readonly transaction: Transaction,
     readonly limits: Limits,
-    readonly dispatcher?: Dispatching,
-    /** Not if it only creates runs and sends no job, since no other transaction can then be in its way. */
-    private needsDispatchLock = true,
-  ) {}
+    { dispatcher, isolated = false }: Circumstances,
+  ) {
+    this.dispatcher = dispatcher;
+    this.needsDispatchLock = !isolated;
+  }
 
   /** Locks the trees of some runs and reads the runs. Only once, and before the dispatch lock, to keep the order. */
   async lock(runs: RunKey[]): Promise<void> {
@@ -95,12 +106,12 @@ export class Changes {
   }
 
   /**
-   * Says what values are to be written, once all the runs are locked. If that is little, the dispatch lock is taken now
-   * rather than last, which saves a round trip and holds it hardly longer.
+   * If there is little to write, asks for the dispatch lock now rather than last, which saves a round trip. It is for
+   * work that sets off little more, and comes right after the statement that locks the runs.
    */
-  expectToWrite(values: string[]): void {
-    if (values.reduce((bytes, { length }) => bytes + length + ROW_BYTES, 0) <= LITTLE_BYTES)
-      this.dispatcher?.prepare(this);
+  lockEarlyIfSmall(values: string[]): void {
+    const bytes = values.reduce((sum, { length }) => sum + length + BYTES_PER_ROW, 0);
+    if (bytes <= SMALL_BYTES) this.dispatcher?.prepare(this);
   }
 
   /** Takes in a run that has no row yet. */

@@ -89,7 +89,7 @@ async function createChildRuns(changes: Changes, parents: Parent[]): Promise<voi
       const index = span.first + offset;
       const child = prepareChildRun(parent, index, item);
       const node = { index, attempts: 1, childRunId: child.id, startedAt, completedAt: null };
-      nodes.add(parent, { ...node, status: 'pending' }, true);
+      nodes.add(parent, { ...node, status: 'pending', isNew: true });
       return child;
     });
   });

@@ -40,7 +40,7 @@ export class Ledger {
     for (let tries = 1; ; tries++) {
       try {
         const [changes, result] = await this.database.transaction(async (transaction) => {
-          const open = new Changes(transaction, this.limits, this.activeDispatcher);
+          const open = new Changes(transaction, this.limits, { dispatcher: this.activeDispatcher });
           return [open, await this.apply(open, work)] as const;
         });
         this.announce(changes);
@@ -63,7 +63,7 @@ export class Ledger {
    */
   createWithin<Result>(runner: QueryRunner, work: Work<Result>): Promise<{ result: Result; queues: Set<string> }> {
     return this.database.join(runner, async (transaction) => {
-      const changes = new Changes(transaction, this.limits, undefined, false);
+      const changes = new Changes(transaction, this.limits, { isolated: true });
       return { result: await this.apply(changes, work), queues: changes.queues };
     });
   }
@@ -111,6 +111,6 @@ export class Ledger {
     const prompt = this.activeDispatcher
       ? this.serve(nudge)
       : this.broker.send('reports', reportMessages.write({ nudge }));
-    void this.outbox.finishBeforeClosing(prompt.catch(() => {}));
+    void this.outbox.finishBeforeClosing(prompt);
   }
 }

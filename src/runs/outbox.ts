@@ -69,12 +69,12 @@ export class Outbox {
   /** Gives a prompt a moment to get out, if the process is closed right after the change that it tells of. */
   async finishBeforeClosing(prompt: Promise<void>): Promise<void> {
     this.publishing.add(prompt);
-    await prompt;
+    await prompt.catch(() => {});
     this.publishing.delete(prompt);
   }
 
   async close(): Promise<void> {
-    await succeedsWithin(CLOSE_MS, Promise.all([this.tidying.stop(), ...this.publishing]));
+    await succeedsWithin(CLOSE_MS, Promise.allSettled([this.tidying.stop(), ...this.publishing]));
     await succeedsWithin(CLOSE_MS, this.tidy());
   }
 

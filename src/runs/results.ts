@@ -66,9 +66,9 @@ export async function readStowedResults(sql: Transaction, steps: OpenedStep[]): 
 export async function* resultPages(sql: Sql, step: OpenedStep, firstPage?: string[]): AsyncGenerator<string[]> {
   const asStored = !isTolerant(step.planned) && !batchSizeOf(step.planned);
   const read = async (index: number) => (await readOutcomes(sql, [pageOf(step, index)], PAGE_BYTES))[0]!;
-  let next: string[] | Promise<string[]> | undefined = firstPage;
+  let next = firstPage && Promise.resolve(firstPage);
   for (let index = 0; index < step.tally.width;) {
-    const lines: string[] = await (next ?? read(index));
+    const lines = await (next ?? read(index));
     if (lines.length === 0) throw valuesGone(step.run.id);
     if (index + lines.length < step.tally.width) {
       next = read(index + lines.length);

@@ -15,6 +15,8 @@ export interface Settlement extends Pick<NodeRow, 'index' | 'status' | 'attempts
   childRunId?: string;
   /** A child run that completed with tolerated failures. */
   flawed?: boolean;
+  /** Nothing can have been heard of this node before. */
+  isNew?: boolean;
 }
 
 interface StepNodes {
@@ -30,11 +32,10 @@ export class Settlements {
 
   constructor(private readonly changes: Changes) {}
 
-  /** @param isNew Nothing can have been heard of this node before. */
-  add(step: OpenedStep, outcome: Settlement, isNew = false): void {
+  add(step: OpenedStep, outcome: Settlement): void {
     let ofStep = this.steps.get(step.tally);
     if (!ofStep) this.steps.set(step.tally, (ofStep = { step, nodes: new Map(), allNew: true }));
-    ofStep.allNew &&= isNew;
+    ofStep.allNew &&= outcome.isNew === true;
     const { nodes } = ofStep;
     const { index, status, attempts, startedAt, completedAt, result = null } = outcome;
     // The same rule as for a row that is stored already.
@@ -62,11 +63,11 @@ export class Settlements {
 
   async write(): Promise<void> {
     const { transaction, runs } = this.changes;
-    const fresh = [...this.steps.values()].filter(({ allNew }) => allNew);
-    const doubtful = [...this.steps.values()].filter(({ allNew }) => !allNew);
-    insertNewNodes(transaction, rowsOf(fresh));
-    for (const ofStep of fresh) this.countWritten(ofStep, [...ofStep.nodes.keys()]);
-    for (const { runId, step, indexes } of await writeOpenNodes(transaction, rowsOf(doubtful))) {
+    const ofNewNodes = [...this.steps.values()].filter(({ allNew }) => allNew);
+    const others = [...this.steps.values()].filter(({ allNew }) => !allNew);
+    insertNewNodes(transaction, rowsOf(ofNewNodes));
+    for (const ofStep of ofNewNodes) this.countWritten(ofStep, [...ofStep.nodes.keys()]);
+    for (const { runId, step, indexes } of await writeOpenNodes(transaction, rowsOf(others))) {
       this.countWritten(this.steps.get(runs.get(runId)!.steps[step]!.tally!)!, indexes);
     }
   }

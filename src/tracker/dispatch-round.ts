@@ -2,12 +2,12 @@ import type { Changes } from '../runs/changes.js';
 import type { Crew, Roster } from '../runs/roster.js';
 import { readDueLanes } from '../store/queries/lanes.js';
 import { insertDispatches } from '../store/queries/dispatches.js';
-import { IDS_PER_ROUND, type Round } from '../store/queries/rounds.js';
+import { IDS_PER_ROUND, type Situation } from '../store/queries/rounds.js';
 import { countStarts } from '../store/queries/starts.js';
 import { sizeOf } from '../workflow/children.js';
 import { openedStep } from '../workflow/state.js';
 import type { Estimates } from './estimates.js';
-import { composeOrders, type Outgoing } from './pack-orders.js';
+import { composeOrders, type OutgoingPack } from './pack-orders.js';
 import { Lane } from './lane.js';
 import { Window } from './window.js';
 
@@ -21,16 +21,16 @@ export class DispatchRound {
 
   constructor(
     private readonly changes: Changes,
-    private readonly start: Round,
+    private readonly situation: Situation,
     private readonly roster: Roster,
     private readonly estimates: Estimates,
     /** For each queue, when this tracker last served each line of child runs. */
     private readonly linesServedAt: Map<string, number[]>,
   ) {
-    this.oldestId = start.inFlight.reduce((oldest, { oldestId }) => Math.min(oldest, oldestId), start.firstId);
+    this.oldestId = situation.inFlight.reduce((oldest, { oldestId }) => Math.min(oldest, oldestId), situation.firstId);
   }
 
-  async run(): Promise<Outgoing[]> {
+  async run(): Promise<OutgoingPack[]> {
     const { changes, roster } = this;
     const { transaction, backlog } = changes;
     const fresh = backlog
@@ -38,7 +38,7 @@ export class DispatchRound {
       .map(({ step, added }) => new Lane(step, roster.laneOf(step), added));
     // Jobs that went back must be in the backlog before it is read. Those of steps that just opened need not be.
     const edited = backlog.write(transaction, roster);
-    const heads = [...this.start.heads, ...edited.map(({ queue, task }) => ({ queue, task, readyAt: 0 }))];
+    const heads = [...this.situation.heads, ...edited.map(({ queue, task }) => ({ queue, task, readyAt: 0 }))];
 
     const lanes = [...fresh];
     for (const queue of new Set([...changes.queues, ...[...edited, ...fresh.map(({ row }) => row)].map(queueOf)])) {
@@ -53,16 +53,16 @@ export class DispatchRound {
     backlog.write(transaction, roster);
     const served = lanes.filter(({ packs }) => packs.length > 0);
     const isLimited = (queue: string) => roster.crews.get(queue)!.rateLimit !== undefined;
-    const outgoing = await composeOrders(transaction, served, this.start.firstId, isLimited);
+    const outgoing = await composeOrders(transaction, served, this.situation.firstId, isLimited);
     const dispatches = outgoing.map(({ dispatch }) => dispatch);
     insertDispatches(transaction, dispatches);
     return outgoing;
   }
 
   /** Deals out a queue's room, and returns the stored lanes that were in line for it. */
-  private async fill(queue: string, crew: Crew, fresh: Lane[], heads: Round['heads']): Promise<Lane[]> {
+  private async fill(queue: string, crew: Crew, fresh: Lane[], heads: Situation['heads']): Promise<Lane[]> {
     const now = this.changes.transaction.now();
-    const window = new Window(queue, crew, this.start.inFlight, this.estimates);
+    const window = new Window(queue, crew, this.situation.inFlight, this.estimates);
     const sendable = heads.filter(({ task }) => window.accepts(task));
     for (const { readyAt } of sendable) if (readyAt > now) this.expect(queue, readyAt);
     const anyDue = sendable.some(({ readyAt }) => readyAt <= now);

@@ -2,10 +2,10 @@ import { Loop } from '../base/loop.js';
 import { jobsMessages } from '../broker/messages.js';
 import type { Changes, Dispatching } from '../runs/changes.js';
 import type { Ledger } from '../runs/ledger.js';
-import { beginRound, type Round } from '../store/queries/rounds.js';
+import { readSituation, type Situation } from '../store/queries/rounds.js';
 import { DispatchRound } from './dispatch-round.js';
 import { Estimates } from './estimates.js';
-import { type JobsMessage, shareMessages } from './job-messages.js';
+import { type Shipment, shareMessages } from './job-messages.js';
 
 /** What is due later than this is left for the sweep to find nearer the time. */
 const HORIZON_MS = 5_000;
@@ -18,7 +18,7 @@ export class Dispatcher implements Dispatching {
   readonly estimates = new Estimates();
   private readonly linesServedAt = new Map<string, number[]>();
   private oldestId = 0;
-  private readonly starts = new WeakMap<Changes, Promise<Round>>();
+  private readonly situations = new WeakMap<Changes, Promise<Situation>>();
   private readonly expected = new Set<string>();
   private readonly timer = new Loop({ name: 'Dispatch', intervalMs: Infinity, run: () => this.dispatchExpected() });
 
@@ -42,21 +42,21 @@ export class Dispatcher implements Dispatching {
   }
 
   prepare(changes: Changes): void {
-    if (this.starts.has(changes)) return;
+    if (this.situations.has(changes)) return;
     changes.lockDispatch();
-    const start = beginRound(changes.transaction, this.oldestId);
+    const situation = readSituation(changes.transaction, this.oldestId);
     // If it fails before it is needed, so does the transaction.
-    start.catch(() => {});
-    this.starts.set(changes, start);
+    situation.catch(() => {});
+    this.situations.set(changes, situation);
   }
 
   async dispatch(changes: Changes): Promise<void> {
     const { transaction, backlog, queues, afterCommit } = changes;
     if (backlog.isEmpty && queues.size === 0) return;
     this.prepare(changes);
-    const start = await this.starts.get(changes)!;
-    const roster = await this.ledger.rosters.at(transaction, start.rosterRevision);
-    const round = new DispatchRound(changes, start, roster, this.estimates, this.linesServedAt);
+    const situation = await this.situations.get(changes)!;
+    const roster = await this.ledger.rosters.at(transaction, situation.rosterRevision);
+    const round = new DispatchRound(changes, situation, roster, this.estimates, this.linesServedAt);
     const outgoing = await round.run();
     afterCommit.push(() => {
       this.oldestId = round.oldestId;
@@ -66,7 +66,7 @@ export class Dispatcher implements Dispatching {
   }
 
   /** A message that does not get through is a lost job like any other. */
-  private send({ queue, addressee, orders }: JobsMessage): void {
+  private send({ queue, addressee, orders }: Shipment): void {
     const { broker } = this.ledger;
     const body = jobsMessages.write(orders);
     (addressee ? broker.broadcast(`worker.${addressee}`, body) : broker.send(`jobs.${queue}`, body)).catch(() => {});

@@ -73,8 +73,8 @@ export class Estimates {
   }
 
   /**
-   * How much of a message a pack takes up, where 1 is all of it. Only quick work shares one, and only in a queue whose
-   * work is quick: a worker that is busy with slow jobs must not hoard it.
+   * How much of a message a pack takes up, where 1 is all of it. Only quick work shares one, and only while the queue's
+   * other work has been quick too, since it could wait on a worker that is busy with slow jobs.
    */
   shareOfMessage({ task, queue, count }: Pick<PackOrder, 'task' | 'queue' | 'count'>): number {
     const ownMs = count * (this.tasks.get(task)?.ms.value ?? Infinity);

@@ -2,9 +2,9 @@ import type { PackOrder } from '../broker/messages.js';
 import type { Roster } from '../runs/roster.js';
 import { INLINE_BYTES } from '../store/stored-values.js';
 import type { Estimates } from './estimates.js';
-import type { Outgoing } from './pack-orders.js';
+import type { OutgoingPack } from './pack-orders.js';
 
-export interface JobsMessage {
+export interface Shipment {
   queue: string;
   addressee: string | null;
   orders: PackOrder[];
@@ -12,10 +12,10 @@ export interface JobsMessage {
 
 /**
  * Puts packs into messages. The broker's cost is by the message, and for a small run it is more than the jobs', so
- * quick packs travel together. Each still takes a slot of its own, and no more share a message than any worker has slots.
+ * quick packs travel together. Each still takes a slot, and a message holds no more than any worker has slots.
  */
-export function shareMessages(outgoing: Outgoing[], roster: Roster, estimates: Estimates): JobsMessage[] {
-  const messages: JobsMessage[] = [];
+export function shareMessages(outgoing: OutgoingPack[], roster: Roster, estimates: Estimates): Shipment[] {
+  const messages: Shipment[] = [];
   let filled = 0;
   for (const { dispatch, order } of outgoing) {
     const { queue, addressee, interruptions } = dispatch;

@@ -19,7 +19,7 @@ export class Lane {
   room = Infinity;
   private next = 0;
   /** How much has been cut from the next range. */
-  private cut = 0;
+  private taken = 0;
 
   constructor(
     readonly step: OpenedStep,
@@ -43,10 +43,10 @@ export class Lane {
   cutPack(addressee: string | null, most: number): number {
     const range = this.ranges[this.next]!;
     // A job that has lost a worker goes by itself, so that it cannot take others with it again.
-    const count = Math.min(range.interruptions > 0 ? 1 : this.shape.size, range.count - this.cut, most);
-    this.packs.push({ ...range, first: range.first + this.cut, count, addressee });
-    this.cut += count;
-    if (this.cut === range.count) [this.next, this.cut] = [this.next + 1, 0];
+    const count = Math.min(range.interruptions > 0 ? 1 : this.shape.size, range.count - this.taken, most);
+    this.packs.push({ ...range, first: range.first + this.taken, count, addressee });
+    this.taken += count;
+    if (this.taken === range.count) [this.next, this.taken] = [this.next + 1, 0];
     return count;
   }
 
@@ -54,7 +54,7 @@ export class Lane {
   putBack(backlog: BacklogEdits, now: number): void {
     const stored = this.readyAt !== undefined;
     for (const [position, range] of this.ranges.entries()) {
-      const cut = position < this.next ? range.count : position === this.next ? this.cut : 0;
+      const cut = position < this.next ? range.count : position === this.next ? this.taken : 0;
       if (stored && cut === 0) continue;
       if (stored) backlog.remove(this.step, range);
       if (cut === range.count) continue;

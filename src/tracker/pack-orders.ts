@@ -4,13 +4,14 @@ import type { Dispatch } from '../store/queries/dispatches.js';
 import type { Transaction } from '../store/sql.js';
 import { INLINE_BYTES, readItems } from '../store/stored-values.js';
 import { batchSizeOf, endOf, isTolerant, itemsOf, keyScopeOf, type Span } from '../workflow/children.js';
+import { isLight } from '../workflow/plan.js';
 import { optionLayers } from '../workflow/precedence.js';
 import type { Lane, Cut } from './lane.js';
 
 /** Packs are sized by the mean item, so one can come out larger than was meant. */
 const MAX_ITEMS_LENGTH = 4 * INLINE_BYTES;
 
-export interface Outgoing {
+export interface OutgoingPack {
   dispatch: Dispatch;
   order: PackOrder;
 }
@@ -21,7 +22,7 @@ export async function composeOrders(
   lanes: Lane[],
   firstId: number,
   isLimited: (queue: string) => boolean,
-): Promise<Outgoing[]> {
+): Promise<OutgoingPack[]> {
   const values = await readValues(transaction, lanes.filter(fitsAMessage));
   const sentAt = transaction.now();
   let id = firstId;
@@ -29,6 +30,7 @@ export async function composeOrders(
     const { run, position, planned, tally } = opened;
     const about = {
       task,
+      light: !run.parentId && isLight(run.plan),
       budgetMs: shape.budgetMs,
       name: planned.name,
       keyScope: keyScopeOf(run),

@@ -14,8 +14,9 @@ import { type OpenedStep, openedStep } from '../workflow/state.js';
 export async function applyPackReports(changes: Changes, reports: PackReport[]): Promise<void> {
   const { transaction } = changes;
   const taking = lockAndTake(changes, reports);
-  // A pack that is still running goes back in flight below, and the round has to count it.
-  if (!reports.some(({ running }) => running)) changes.expectToWrite(reports.flatMap(({ outcomes }) => outcomes));
+  // A pack that is still running goes back in flight below, too late for an early round to count it.
+  if (reports.every(({ light, running }) => light && !running))
+    changes.lockEarlyIfSmall(reports.flatMap(({ outcomes }) => outcomes));
   const inFlight = new Map((await taking).map((dispatch) => [dispatch.id, dispatch]));
   const nodes = new Settlements(changes);
   const starts: Start[] = [];
@@ -98,7 +99,7 @@ function recordOutcomes(
     const completedAt = times[offset + 1]!;
     const failure = failureIn(result);
     if (!failure) {
-      nodes.add(step, { index, status: 'completed', attempts, startedAt, completedAt, result }, isNew);
+      nodes.add(step, { index, status: 'completed', attempts, startedAt, completedAt, result, isNew });
       continue;
     }
     if (!dispatch) continue;

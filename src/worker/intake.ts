@@ -3,7 +3,9 @@ import type { Pack, Receipt } from './pack.js';
 
 /** With every slot busy for this long, what waits here would be better off with another worker. */
 const STALL_MS = 500;
-/** A message for each slot, and one to follow it while the report on the first is made durable. */
+/** Packs share a message because they should be quick. One that takes this long puts the others in doubt. */
+const NOT_QUICK_MS = 50;
+/** At least a pack for each slot, and one to follow it while the report on the first is made durable. */
 const PREFETCH_FACTOR = 2;
 /** Well within the broker's acknowledgement timeout. */
 const WITHHOLD_MS = 60_000;
@@ -50,11 +52,19 @@ export class Intake {
   receiptsFor(ack: Ack, packs: number): Receipt[] {
     this.unacknowledged.add(ack);
     const open = new Set<Receipt>();
-    const closes = (receipt: Receipt) => open.delete(receipt) && open.size === 0;
+    let anyLeased = false;
+    const close = (receipt: Receipt, leased: boolean) => {
+      anyLeased ||= leased;
+      if (!open.delete(receipt) || open.size > 0) return;
+      // If the message came again, a job that is still running would look as if it had lost its worker.
+      if (anyLeased) this.acknowledge(ack);
+      else this.withhold(ack);
+    };
     while (open.size < packs) {
       const receipt: Receipt = {
-        ackNow: () => closes(receipt) && this.acknowledge(ack),
-        ack: () => closes(receipt) && this.withhold(ack),
+        shared: packs > 1,
+        leased: () => close(receipt, true),
+        reported: () => close(receipt, false),
       };
       open.add(receipt);
     }
@@ -118,7 +128,10 @@ export class Intake {
     }
   }
 
-  /** Packs that end at once follow each other, so that their reports share a batch. Any other gets a turn to itself. */
+  /**
+   * Packs that end at once follow each other, so that their reports share a batch. One that does not has set up the
+   * next turn as it started, and this turn ends with it.
+   */
   private async takeTurn(): Promise<void> {
     await this.host.beforeStart();
     this.starting = false;
@@ -134,6 +147,8 @@ export class Intake {
     this.proceed();
     await this.host.run(pack);
     this.running--;
+    // Handlers that block the event loop never fill the slots, so no stall would let other workers have these.
+    if (pack.elapsedMs > NOT_QUICK_MS) this.giveBack(({ receipt }) => receipt?.shared === true);
     if (pack.elapsedMs < STALL_MS || this.running === 0) this.slow = false;
     clearTimeout(this.stall);
     this.stall = undefined;

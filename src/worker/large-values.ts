@@ -1,6 +1,6 @@
 import { decode } from '../base/values.js';
 import type { PackOrder } from '../broker/messages.js';
-import { readJobValues, readPagedResults } from '../runs/arguments.js';
+import { type PagedResults, readJobValues, readPagedResults } from '../runs/arguments.js';
 import type { Database } from '../store/database.js';
 import { type Chunk, insertChunksInTurn } from '../store/queries/payloads.js';
 import { readInputs, readRuns } from '../store/queries/runs.js';
@@ -28,7 +28,7 @@ export class LargeValues {
     return readJobValues(sql, await readStep(sql, order), order);
   }
 
-  async readResults(order: PackOrder, signal: AbortSignal): Promise<object> {
+  async readResults(order: PackOrder, signal: AbortSignal): Promise<PagedResults> {
     const sql = this.patient(signal);
     return readPagedResults(sql, await readStep(sql, order));
   }
@@ -58,12 +58,16 @@ export class LargeValues {
   }
 
   private patient(signal: AbortSignal): Sql {
-    const { database } = this;
+    const { database, stopped } = this;
     return {
       schema: database.schema,
       async query<Row>(text: string, values?: unknown[]) {
         signal.throwIfAborted();
-        return database.persist(() => database.query<Row>(text, values), signal);
+        return database.persist(() => {
+          // A job's signal says nothing once the job has ended, and a read ahead can outlast it.
+          stopped.throwIfAborted();
+          return database.query<Row>(text, values);
+        }, signal);
       },
     };
   }

@@ -1,7 +1,7 @@
 import { type FlexiqError, toNodeError } from '../base/errors.js';
 import type { JobOutcome, Telemetry } from '../base/telemetry.js';
 import { type Failure, failureLine, type PackOrder, type PackReport, tokenOf } from '../broker/messages.js';
-import { decodeArguments } from '../runs/arguments.js';
+import { decodeArguments, type PagedResults } from '../runs/arguments.js';
 import { INLINE_BYTES, stow } from '../store/stored-values.js';
 import type { AttemptPolicy } from '../workflow/precedence.js';
 import { Attempt, type AttemptHost } from './attempt.js';
@@ -12,11 +12,14 @@ import type { Handler } from './task-registry.js';
 /** Keeps a report well within what the broker takes, however much larger the results are than was expected. */
 const MAX_OUTCOMES_LENGTH = 4 * INLINE_BYTES;
 
-/** A pack's part in the acknowledgement of its message. Both ways are safe to repeat. */
+/** A pack's part in the acknowledgement of its message, which it stops needing at the first of two events. */
 export interface Receipt {
-  /** For a pack that has been reported on: when the intake wants another message. */
-  ack(): void;
-  ackNow(): void;
+  /** The message held other packs too. */
+  shared: boolean;
+  /** A heartbeat that names it as running is durable. */
+  leased(): void;
+  /** The report on it is durable. */
+  reported(): void;
 }
 
 export interface PackHost {
@@ -46,7 +49,7 @@ export class Pack implements AttemptHost {
   /** One timer serves all the attempts. */
   private timeout?: NodeJS.Timeout;
   /** What a paged fan-in gets ahead of its other arguments. */
-  private results?: object;
+  private results?: PagedResults;
 
   constructor(
     public order: PackOrder,

@@ -82,7 +82,7 @@ export class Pulse {
     };
     await this.broker.send('reports', reportMessages.write({ heartbeat }));
     this.beatenAt = Math.max(this.beatenAt, begunAt);
-    for (const pack of leased) if (pack.attempt) pack.receipt?.ackNow();
+    for (const pack of leased) if (pack.attempt) pack.receipt?.leased();
   }
 
   stop(): Promise<void> {

@@ -99,7 +99,7 @@ export class Runner implements IntakeHost {
   giveBack(pack: Pack): void {
     const { reporter, pulse } = this.parts;
     const release = () => {
-      pack.receipt?.ack();
+      pack.receipt?.reported();
       pulse.held.delete(pack.order.id);
       pack.discard();
     };

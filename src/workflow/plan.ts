@@ -78,3 +78,13 @@ export interface Limits {
   /** Levels of workflows inside one another, the top one included. */
   maxDepth: number;
 }
+
+/**
+ * Whether a report on a run of this plan sets off little work, whatever the widths. Child runs are many to open, and
+ * a fan-out over the results of another has to gather them all.
+ */
+export function isLight({ steps }: Plan): boolean {
+  return steps.every(
+    (step) => step.kind !== 'fanOut' || (!step.workflow && steps[step.itemsFrom ?? -1]?.kind !== 'fanOut'),
+  );
+}

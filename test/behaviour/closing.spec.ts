@@ -3,6 +3,7 @@ import { embedded, onServers } from '../support/apps.js';
 import { forkScript } from '../support/fork.js';
 import { dropNamespace } from '../support/namespace.js';
 import { describeWith } from '../support/requirements.js';
+import { until } from '../support/until.js';
 
 async function leftAfterClosing(storage) {
   const OPTIONS = JSON.stringify({ ...storage, worker: { shutdownGraceMs: 10 } });
@@ -24,5 +25,13 @@ describeWith('servers')('an app on the servers that closes in the middle of its 
     const left = await leftAfterClosing(storage);
     await dropNamespace(storage.namespace);
     expect(left).toEqual([]);
+  });
+
+  it('gives up the page that a stream was reading ahead, though the database is down', async () => {
+    const storage = onServers();
+    const child = forkScript('test/behaviour/closing-stream.ts', { OPTIONS: JSON.stringify(storage) });
+    await until(() => child.exitCode !== null).finally(() => child.kill('SIGKILL'));
+    await dropNamespace(storage.namespace);
+    expect(child.exitCode).toBe(0);
   });
 });

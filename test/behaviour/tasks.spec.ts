@@ -274,6 +274,26 @@ describeEverywhere('a task', { worker: { queues }, tasks }, (app) => {
       expect([...uses.values()]).toEqual([4, 4, 4, 4]);
     });
 
+    it('has the same idempotencyKey for a handler that first asks long after its timeout', async () => {
+      const gate = new Gate();
+      const keys: string[] = [];
+      let calls = 0;
+      const late = task(async () => {
+        if (calls++ === 0) await gate.pass();
+        keys.push(currentJob().idempotencyKey);
+      });
+      const options = { task: late, timeoutMs: 50, backoff: { initialMs: 1 } };
+
+      await finish(
+        define()
+          .fanOut('each', options)
+          .submit({ input: ['item'] }),
+      );
+      gate.open();
+      await until(() => keys.length === 2);
+      expect(keys[1]).toBe(keys[0]);
+    });
+
     it('throws outside a handler', () => {
       expect(currentJob).toThrow(FlexiqError);
     });

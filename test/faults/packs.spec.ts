@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { currentJob } from 'nestjs-flexiq';
+import pg from 'pg';
 import { jobsMessages, reportMessages } from '../../src/broker/messages.js';
 import { describeWith } from '../support/requirements.js';
 import { until } from '../support/until.js';
@@ -11,6 +10,10 @@ import { fanOutOf } from './tasks.js';
 const QUICK_MS = 0.001;
 const SLOW_MS = 100;
 const SLOTS = 4;
+/** The end of a method frame's length, and its class and method. */
+const BASIC_ACK = Buffer.from([0, 13, 0, 60, 0, 80]);
+
+const untilGateOpens = (fleet) => until(() => fleet.journal.read({ event: 'gate' }).length > 0);
 
 /** A tracker and a worker, where each task seems to the tracker to take `msByTask`, however loaded the machine is. */
 async function startPair(fleet, msByTask, tasks = {}) {
@@ -37,7 +40,8 @@ async function startPair(fleet, msByTask, tasks = {}) {
     const handles = await Promise.all(items.map((item) => queue.enqueue(task, [item, 0])));
     const runs = await Promise.all(handles.map(ending));
     expect(runs.map(({ result }) => result)).toEqual(items.map((item) => 2 * item));
-    return messages.map(({ length }) => length);
+    // On a loaded machine, some may have gone back and been sent again.
+    return messages.filter(([{ sentAt }]) => sentAt === messages[0][0].sentAt).map(({ length }) => length);
   }
   return { queue, messages, sizesOfMessages };
 }
@@ -62,16 +66,47 @@ describeWith('servers')('packs', () => {
   });
 
   scenario('that share a message do not wait for one that turns out slow', async (fleet) => {
-    const held = (item) => (item === 1 ? until(() => fleet.journal.read({ event: 'gate' }).length > 0) : undefined);
+    const held = (item) => (item === 1 ? untilGateOpens(fleet) : undefined);
     const { queue, messages } = await startPair(fleet, {}, { held });
     await ending(await queue.enqueue('held', [0]));
 
     const [slow, ...others] = await Promise.all([1, 2, 3].map((item) => queue.enqueue('held', [item])));
     await Promise.all(others.map(ending));
-    expect(messages.at(-1)).toHaveLength(3);
+    expect(messages[1]).toHaveLength(3);
     expect((await slow.status()).state).toBe('running');
     fleet.openGate();
     expect((await ending(slow)).state).toBe('completed');
+  });
+
+  scenario('that share a message go back when one of them blocks the event loop', async (fleet) => {
+    const { queue, messages } = await startPair(fleet, {});
+    await ending(await queue.enqueue('block', [0]));
+    messages.length = 0;
+
+    await Promise.all([100, 0, 0].map(async (ms) => ending(await queue.enqueue('block', [ms]))));
+    const [first, ...later] = messages.map((orders) => orders.map(({ runId }) => runId));
+    expect(new Set(later.flat())).toEqual(new Set(first.slice(1)));
+    expect([first.length, fleet.repeats()]).toEqual([3, []]);
+  });
+
+  scenario('have their message acknowledged while one runs under a lease and another has gone back', async (fleet) => {
+    fleet.leaseMs = LONG_LEASE_MS;
+    const [relay, proxy] = await Promise.all([startRelay(fleet), fleet.proxy(fleet.amqpUrl)]);
+    const orders: any[] = [];
+    relay.onJobs = (body) => orders.push(...jobsMessages.read(body)!);
+    const { queue } = await fleet.start(TRACKER);
+    await relay.addWorker({ ...slots(1), broker: { url: proxy.url } });
+    // With its speed unknown, a queue has one pack in flight for each slot, so the second is made up.
+    const handle = await queue.enqueue('doubleAtGate', [1]);
+    await until(() => orders.length === 1);
+
+    let acknowledged = false;
+    void proxy.seen(BASIC_ACK).then(() => (acknowledged = true));
+    relay.toWorker(0, jobsMessages.write([orders[0], { ...orders[0], id: -1 }]));
+    await until(() => acknowledged, { timeoutMs: 30_000 });
+    expect(fleet.starts()).toHaveLength(1);
+    fleet.openGate();
+    expect((await ending(handle)).result).toBe(2);
   });
 
   scenario('give each of their jobs the whole of its timeout', async (fleet) => {
@@ -82,19 +117,30 @@ describeWith('servers')('packs', () => {
     await expectExactRun(await fanOutOf(queue, 'doubleSlowly', options).submit({ input: 5 }), 5);
     expect(messages.at(-2)).toMatchObject([{ name: 'each', count: 5 }]);
   });
+});
 
-  scenario('leave a handler its idempotencyKey after it has timed out and been reported on', async (fleet) => {
-    const keys: string[] = [];
-    async function late(item) {
-      // The first attempt asks only once the second has, and some time after its own report was confirmed.
-      if (fleet.starts({ task: 'late' }).length === 1) await until(() => keys.length > 0).then(() => sleep(200));
-      keys.push(currentJob().idempotencyKey);
-      return 2 * item;
-    }
-    const { queue } = await startPair(fleet, {}, { late });
+describeWith('servers')('a small report', () => {
+  scenario('does not hold up all dispatch while it opens child runs', async (fleet) => {
+    fleet.leaseMs = LONG_LEASE_MS;
+    const { queue } = await fleet.start(
+      {},
+      { list: (width) => untilGateOpens(fleet).then(() => Array(width).fill(1)) },
+    );
+    const workflow = queue.workflows.define('inner').step('double', 'double');
+    const handle = await fanOutOf(queue, 'outer', { task: undefined, workflow }).submit({ input: 2 });
+    await fleet.untilStarted(1);
 
-    await ending(await fanOutOf(queue, 'late', { timeoutMs: 50, backoff: { initialMs: 1 } }).submit({ input: 1 }));
-    await until(() => keys.length === 2);
-    expect(keys[1]).toBe(keys[0]);
+    const blocker = new pg.Client(fleet.databaseUrl);
+    await blocker.connect();
+    fleet.defer(() => blocker.end());
+    await blocker.query(`BEGIN; LOCK ${fleet.namespace}.payloads`);
+    fleet.openGate();
+    const ofWaiter =
+      "SELECT locktype FROM pg_locks WHERE pid = (SELECT pid FROM pg_locks WHERE relation = '$schema.payloads'::regclass AND NOT granted)";
+    let locks;
+    await until(async () => (locks = await fleet.sql(ofWaiter)).length > 0);
+    expect(locks).not.toContainEqual({ locktype: 'advisory' });
+    await blocker.query('ROLLBACK');
+    expect((await ending(handle)).result).toEqual([2, 2]);
   });
 });

@@ -29,15 +29,16 @@ export async function createFromTemplate(require: NodeJS.Require, options: PGlit
   }
 
   const database = await PGlite.create(options);
+  // Other processes may be reading it, or writing it too.
+  const draft = `${template}.${randomUUID()}`;
   try {
     fs.mkdirSync(path.dirname(template), { recursive: true });
     const files = await (await database.dumpDataDir('none')).arrayBuffer();
-    // Other processes may be reading it, or writing it too.
-    const draft = `${template}.${randomUUID()}`;
     fs.writeFileSync(draft, gzipSync(files, { level: 1 }));
     fs.renameSync(draft, template);
   } catch {
     // Where it cannot be kept, every start runs initdb.
+    fs.rm(draft, () => {});
   }
   return database;
 }

@@ -47,8 +47,8 @@ export function insertNewNodes(sql: Transaction, nodes: NodeRow[]): void {
 }
 
 /**
- * Writes nodes that have not settled, and returns the indexes written. This condition is what settles a node once:
- * whoever counts a node counts it from here. No node may be given twice.
+ * Writes nodes that have not settled, and returns the indexes written. This condition is what settles a node once
+ * when it is heard of twice: only those are to be counted. No node may be given twice.
  */
 export async function writeOpenNodes(sql: Sql, nodes: NodeRow[]): Promise<(NodesKey & { indexes: number[] })[]> {
   const text = `WITH written AS (
@@ -70,7 +70,7 @@ function batchesOf(nodes: NodeRow[]): Iterable<string[]> {
 }
 
 /** Lines come several to a row, since a row for each is slow when they are small, and one for all when they are large. */
-const ROW_BYTES = 2 ** 15;
+const LINES_BYTES = 2 ** 15;
 
 export function outcomesKey({ runId, step, generation }: NodesKey): string {
   return `${runId}/${step}/${generation}`;
@@ -81,8 +81,9 @@ export function outcomeLineOf({ result, error }: NodeRow): string {
 }
 
 /**
- * For each span of settled nodes, a line per node in index order (its result, or `FAILURE_MARK` and its error), up to the one that passes `maxBytes`. They stop short
- * of a node that a retry or retention has taken meanwhile, so that no line ever stands in another's place.
+ * For each span of settled nodes, a line per node in index order (its result, or `FAILURE_MARK` and its error), up to the
+ * one that passes `maxBytes`. They stop short of a node that a retry or retention has taken meanwhile, so that no line
+ * ever stands in another's place.
  */
 export function readOutcomes(sql: Sql, spans: (NodesKey & Span)[], maxBytes: number): Promise<string[][]> {
   const read = async (missing: typeof spans) => {
@@ -94,7 +95,7 @@ export function readOutcomes(sql: Sql, spans: (NodesKey & Span)[], maxBytes: num
            FROM ${sql.schema}.nodes WHERE ${IN_SPAN} AND status <> 'pending'
            WINDOW so_far AS (ORDER BY index ROWS UNBOUNDED PRECEDING)
          ) node WHERE unbroken AND before < ${SPANS.nextParameter}
-         GROUP BY before / ${ROW_BYTES} ORDER BY before / ${ROW_BYTES}
+         GROUP BY before / ${LINES_BYTES} ORDER BY before / ${LINES_BYTES}
        ) part`,
       [...SPANS.values(missing), maxBytes],
     );

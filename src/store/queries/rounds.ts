@@ -17,7 +17,7 @@ export interface InFlight {
   oldestId: number;
 }
 
-export interface Round {
+export interface Situation {
   firstId: number;
   rosterRevision: string;
   inFlight: InFlight[];
@@ -28,7 +28,7 @@ export interface Round {
  * What a round of dispatch starts from; it needs the dispatch lock. Ids only grow under that lock, so the caller can
  * say below which id nothing is in flight, and dead rows that vacuum may not remove yet are never visited.
  */
-export function beginRound(sql: Sql, fromId: number): Promise<Round> {
+export function readSituation(sql: Sql, fromId: number): Promise<Situation> {
   return queryOne(
     sql,
     `SELECT nextval($2::text) AS "firstId", ${rosterRevisionSql(sql.schema)} AS "rosterRevision",
