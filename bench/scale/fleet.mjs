@@ -22,7 +22,7 @@ export const slotUse = {
       workers += (await deployment.remotes(count - workers, workerOnly(SLOTS))).length;
       const runFor = (ms) => runTimed(workflow, { width: (count * SLOTS * ms) / waitMs, waitMs });
       await runFor(size(500, 100));
-      const busy = meanOverlap(await runFor(size(3_000, 300)));
+      const [busy] = await takingTurns(size(3, 1), [async () => meanOverlap(await runFor(size(3_000, 300)))]);
       yield figure(`${count} x ${SLOTS} slots`, (100 * busy) / (count * SLOTS), '%', atLeast(90));
     }
   },
