@@ -33,8 +33,8 @@ export interface PackOrder extends Token, Span {
   epoch: number;
   interruptions: number;
   sentAt: number;
-  /** Under a rate limit, the tracker must hear of the start at once. */
-  limited: boolean;
+  /** Under a rate limit, the tracker must hear of the start well within this. */
+  ratePeriodMs?: number;
   /** After this long, the jobs that have not started go back. */
   budgetMs: number;
   name: string;

@@ -52,8 +52,7 @@ export class DispatchRound {
     for (const lane of lanes) lane.putBack(backlog, transaction.now());
     backlog.write(transaction, roster);
     const served = lanes.filter(({ packs }) => packs.length > 0);
-    const isLimited = (queue: string) => roster.crews.get(queue)!.rateLimit !== undefined;
-    const outgoing = await composeOrders(transaction, served, this.situation.firstId, isLimited);
+    const outgoing = await composeOrders(transaction, served, this.situation.firstId, roster);
     const dispatches = outgoing.map(({ dispatch }) => dispatch);
     insertDispatches(transaction, dispatches);
     return outgoing;

@@ -1,5 +1,6 @@
 import type { PackOrder } from '../broker/messages.js';
 import { isPaged, itemSpanOf, readSharedArguments, sharedArgumentBytes } from '../runs/arguments.js';
+import type { Roster } from '../runs/roster.js';
 import type { Dispatch } from '../store/queries/dispatches.js';
 import type { Transaction } from '../store/sql.js';
 import { INLINE_BYTES, readItems } from '../store/stored-values.js';
@@ -21,16 +22,18 @@ export async function composeOrders(
   transaction: Transaction,
   lanes: Lane[],
   firstId: number,
-  isLimited: (queue: string) => boolean,
+  roster: Roster,
 ): Promise<OutgoingPack[]> {
   const values = await readValues(transaction, lanes.filter(fitsAMessage));
   const sentAt = transaction.now();
   let id = firstId;
   return lanes.flatMap(({ step: opened, row: { queue, task, cap }, packs, shape }) => {
     const { run, position, planned, tally } = opened;
+    const ratePeriodMs = roster.crews.get(queue)!.rateLimit?.perMs;
     const about = {
       task,
       light: !run.parentId && isLight(run.plan),
+      ratePeriodMs,
       budgetMs: shape.budgetMs,
       name: planned.name,
       keyScope: keyScopeOf(run),
@@ -56,10 +59,9 @@ export async function composeOrders(
         interruptions,
         sentAt,
         queue,
-        limited: isLimited(queue),
       };
       return {
-        dispatch: { ...common, ...UNSEEN, capped: cap !== null, addressee },
+        dispatch: { ...common, ...UNSEEN, capped: cap !== null, limited: ratePeriodMs !== undefined, addressee },
         order: { ...common, ...about, values: values.get(pack) ?? [] },
       };
     });

@@ -47,8 +47,8 @@ export class Pulse {
     this.soon();
   }
 
-  soon(delayMs = Math.min(NEWS_MS, pulseMs(this.leaseMs))): void {
-    this.loop.wake(delayMs);
+  soon(withinMs = Infinity): void {
+    this.loop.wake(Math.min(withinMs, NEWS_MS, pulseMs(this.leaseMs)));
   }
 
   /**

@@ -83,10 +83,11 @@ export class Runner implements IntakeHost {
 
   async run(pack: Pack): Promise<void> {
     const { tasks, pulse } = this.parts;
-    const { task, options, interruptions, limited } = pack.order;
+    const { task, options, interruptions, ratePeriodMs = Infinity } = pack.order;
     const { handler, options: own } = tasks.get(task)!;
     const running = this.quarantine.run(interruptions, () => {
-      pulse.soon(limited ? 0 : undefined);
+      // Not at once: the report on a quick job says when it started, and a heartbeat would only hold that up.
+      pulse.soon(ratePeriodMs / 4);
       // If a suspect kills this process, the tracker must know that it had started.
       const announce = interruptions >= SUSPECT ? () => pulse.beat().catch(() => pack.close()) : undefined;
       return noContext.runInAsyncScope(() => pack.run(handler, resolveOptions(options, own), announce));
