@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import { FlexiqError, hasCode, messageOf } from './errors.js';
-import { TAG, tag, takeApart, type Tagged } from './value-tags.js';
+import { TAG, tag, type Tagged, takeApart } from './value-tags.js';
 
 /** Far below what overflows the stack, here or in `JSON.stringify`. */
 const MAX_NESTING = 500;

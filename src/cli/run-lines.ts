@@ -1,3 +1,4 @@
+import { formatCount, pluralize, shortened } from '../base/text.js';
 import type { FailureGroup, Failures } from '../client/inspection/failures.js';
 import type { ChildCounts, RunReport, StepReport } from '../client/inspection/run-report.js';
 import {
@@ -6,9 +7,7 @@ import {
   formatPace,
   formatPercent,
   SAMPLE_NOTE,
-  shortened,
 } from '../client/inspection/wording.js';
-import { formatCount, pluralize } from '../base/counts.js';
 import { columns, indented, printable, section, styled, styledStatus } from './terminal.js';
 
 const BAR_WIDTH = 20;

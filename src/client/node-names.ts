@@ -1,6 +1,6 @@
 import { quote, suggest } from '../base/check.js';
-import { pluralize } from '../base/counts.js';
 import { FlexiqError } from '../base/errors.js';
+import { pluralize } from '../base/text.js';
 import { type OpenedStep, openedStep, type Run, type RunStep, stepsOf } from '../workflow/state.js';
 
 export function findStep(run: Run, name: string): RunStep {

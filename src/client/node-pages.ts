@@ -1,6 +1,6 @@
 import type { Dispatch } from '../store/queries/dispatches.js';
-import { findNodeIndexes } from '../store/queries/nodes.js';
 import { nodesKeyOf, stepKeyOf } from '../store/queries/keys.js';
+import { findNodeIndexes } from '../store/queries/nodes.js';
 import { readWaitingSpans } from '../store/queries/ranges.js';
 import type { Sql } from '../store/sql.js';
 import { endOf, sizeOf, type Span, toSpans } from '../workflow/children.js';

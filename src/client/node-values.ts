@@ -1,8 +1,8 @@
 import { decode, FAILURE_MARK } from '../base/values.js';
 import { decodeArguments, isPaged, readJobValues, readPagedResults } from '../runs/arguments.js';
 import { checkResultSize, completedResultStep, readResults } from '../runs/results.js';
-import { readOutcomes } from '../store/queries/nodes.js';
 import { nodesKeyOf } from '../store/queries/keys.js';
+import { readOutcomes } from '../store/queries/nodes.js';
 import type { Sql } from '../store/sql.js';
 import { referenceTo, unstow } from '../store/stored-values.js';
 import { batchSizeOf } from '../workflow/children.js';

@@ -1,8 +1,8 @@
 import type { NodeError } from '../base/errors.js';
 import type { Roster } from '../runs/roster.js';
 import { type Dispatch, readDispatches } from '../store/queries/dispatches.js';
-import { type NodeSummary, readNodes } from '../store/queries/nodes.js';
 import { nodesKeyOf } from '../store/queries/keys.js';
+import { type NodeSummary, readNodes } from '../store/queries/nodes.js';
 import { readRunningChildren } from '../store/queries/runs.js';
 import type { Transaction } from '../store/sql.js';
 import { endOf, nodeNameOf, type Span } from '../workflow/children.js';

@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import { checkOptions, optionsOf } from '../base/check.js';
 import { callback, integer, oneOf, periodMs, timerMs } from '../base/rules.js';
 import { jobEntries, stepName, workflowName } from '../workflow/options.js';
-import { NODE_STATUSES, RUN_STATES, type NodeStatus, type Progress, type RunState } from '../workflow/state.js';
+import { NODE_STATUSES, type NodeStatus, type Progress, RUN_STATES, type RunState } from '../workflow/state.js';
 
 export interface SubmitOptions<TInput = unknown> {
   /** What the steps with no `after` get. */

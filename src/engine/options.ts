@@ -4,7 +4,7 @@ import { flag, integer, name, oneOf, periodMs, timerMs } from '../base/rules.js'
 import { queueName, taskName, taskOptions } from '../workflow/options.js';
 import type { Limits, TaskOptions } from '../workflow/plan.js';
 import type { Settings } from './settings.js';
-import { MODULE_PLACE, resolveStorage, type DatabaseSettings, type StorageSettings } from './storage-options.js';
+import { type DatabaseSettings, MODULE_PLACE, resolveStorage, type StorageSettings } from './storage-options.js';
 
 /** `T`, with numbers and booleans also as the strings that `ConfigService` gives. */
 type FromConfig<T> = { [K in keyof T]?: OrString<T[K]> };

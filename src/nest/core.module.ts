@@ -1,7 +1,7 @@
 import { ConfigurableModuleBuilder, Global, Module } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { FlexiqError } from '../base/errors.js';
-import { resolveSettings, type FlexiqOptions } from '../engine/options.js';
+import { type FlexiqOptions, resolveSettings } from '../engine/options.js';
 import type { Settings } from '../engine/settings.js';
 import { openStorage, type Storage } from '../engine/storage.js';
 import { dataSourceModule } from './data-source.module.js';

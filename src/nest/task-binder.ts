@@ -22,7 +22,7 @@ import type { TaskOptions } from '../workflow/plan.js';
 import { applyPipes, checkGuards, intercept } from './enhancers.js';
 import { TaskExecutionContext } from './execution-context.js';
 import { Instances, isSingleton, type Resolver } from './instances.js';
-import { discoverTasks, twoHandlers, type DecoratedTask } from './task-discovery.js';
+import { type DecoratedTask, discoverTasks, twoHandlers } from './task-discovery.js';
 import { SETTINGS } from './tokens.js';
 
 type Methods = Record<string | symbol, Handler>;

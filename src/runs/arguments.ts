@@ -1,7 +1,7 @@
 import { decode } from '../base/values.js';
 import { readInputs } from '../store/queries/runs.js';
 import type { Sql } from '../store/sql.js';
-import { bytesOf, valuesGone, INLINE_BYTES, joinItems, readItems, unstow } from '../store/stored-values.js';
+import { bytesOf, INLINE_BYTES, joinItems, readItems, unstow, valuesGone } from '../store/stored-values.js';
 import { itemsOf, type Span } from '../workflow/children.js';
 import type { Step } from '../workflow/plan.js';
 import { type OpenedStep, openedStep, type RunStep, stepAt } from '../workflow/state.js';

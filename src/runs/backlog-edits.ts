@@ -1,6 +1,6 @@
+import { stepKeyOf } from '../store/queries/keys.js';
 import { deleteLanes, type LaneRow, refreshLanes } from '../store/queries/lanes.js';
 import { deleteRanges, deleteRangesOfSteps, insertRanges, type Range, rangeOf } from '../store/queries/ranges.js';
-import { stepKeyOf } from '../store/queries/keys.js';
 import type { Transaction } from '../store/sql.js';
 import { endOf } from '../workflow/children.js';
 import type { OpenedStep, StepState } from '../workflow/state.js';

@@ -1,5 +1,5 @@
-import { findNodeIndexes, readNodes } from '../store/queries/nodes.js';
 import { nodesKeyOf } from '../store/queries/keys.js';
+import { findNodeIndexes, readNodes } from '../store/queries/nodes.js';
 import { readRunningChildren } from '../store/queries/runs.js';
 import { readItems } from '../store/stored-values.js';
 import { keyScopeOf, nodeKeyOf, nodeNameOf, type Span, toSpans } from '../workflow/children.js';

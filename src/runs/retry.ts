@@ -1,7 +1,7 @@
 import { FlexiqError } from '../base/errors.js';
-import { deleteRangesOfSteps, rangeOf, renewRanges } from '../store/queries/ranges.js';
-import { reopenRetryableNodes } from '../store/queries/nodes.js';
 import { nodesKeyOf, stepKeyOf } from '../store/queries/keys.js';
+import { reopenRetryableNodes } from '../store/queries/nodes.js';
+import { deleteRangesOfSteps, rangeOf, renewRanges } from '../store/queries/ranges.js';
 import { toSpans } from '../workflow/children.js';
 import { type OpenedStep, openedStep, type Run } from '../workflow/state.js';
 import { hasWorkToRetry, isFlawed, planRetry } from '../workflow/transitions.js';

@@ -1,8 +1,8 @@
 import type { NodeError } from '../base/errors.js';
 import { MAX_INT32 } from '../base/rules.js';
 import { UNDEFINED } from '../base/values.js';
-import { insertNewNodes, type NodeRow, outcomeLineOf, outcomesKey, writeOpenNodes } from '../store/queries/nodes.js';
 import { nodesKeyOf } from '../store/queries/keys.js';
+import { insertNewNodes, type NodeRow, outcomeLineOf, outcomesKey, writeOpenNodes } from '../store/queries/nodes.js';
 import { bytesOf, INLINE_BYTES } from '../store/stored-values.js';
 import { itemsOf, toleranceOf } from '../workflow/children.js';
 import type { OpenedStep, Tally } from '../workflow/state.js';

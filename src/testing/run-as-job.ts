@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { withJob, type Job } from '../worker/current-job.js';
+import { type Job, withJob } from '../worker/current-job.js';
 
 /** The parts of a job that a test cares about. */
 export type TestJob = Partial<Job>;

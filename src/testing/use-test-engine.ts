@@ -2,7 +2,7 @@ import type { TestingModule, TestingModuleBuilder } from '@nestjs/testing';
 import type { DataSource } from 'typeorm';
 import { FlexiqError } from '../base/errors.js';
 import { Engine } from '../engine/engine.js';
-import { resolveSettings, type FlexiqOptions } from '../engine/options.js';
+import { type FlexiqOptions, resolveSettings } from '../engine/options.js';
 import type { Settings } from '../engine/settings.js';
 import type { Storage } from '../engine/storage.js';
 import { closeEngine, engineProvider, openEngine } from '../nest/engine.provider.js';

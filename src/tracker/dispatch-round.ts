@@ -1,14 +1,14 @@
 import type { Changes } from '../runs/changes.js';
 import type { Crew, Roster } from '../runs/roster.js';
-import { readDueLanes } from '../store/queries/lanes.js';
 import { insertDispatches } from '../store/queries/dispatches.js';
+import { readDueLanes } from '../store/queries/lanes.js';
 import { IDS_PER_ROUND, type Situation } from '../store/queries/rounds.js';
 import { countStarts } from '../store/queries/starts.js';
 import { sizeOf } from '../workflow/children.js';
 import { openedStep } from '../workflow/state.js';
 import type { Estimates } from './estimates.js';
-import { composeOrders, type OutgoingPack } from './pack-orders.js';
 import { Lane } from './lane.js';
+import { composeOrders, type OutgoingPack } from './pack-orders.js';
 import { Window } from './window.js';
 
 /** One transaction's turn at moving jobs from the backlog into flight. It holds the dispatch lock. */

@@ -5,7 +5,7 @@ import type { Ledger } from '../runs/ledger.js';
 import { readSituation, type Situation } from '../store/queries/rounds.js';
 import { DispatchRound } from './dispatch-round.js';
 import { Estimates } from './estimates.js';
-import { type Shipment, shareMessages } from './job-messages.js';
+import { shareMessages, type Shipment } from './job-messages.js';
 
 /** What is due later than this is left for the sweep to find nearer the time. */
 const HORIZON_MS = 5_000;

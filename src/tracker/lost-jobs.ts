@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
-import { pluralize } from '../base/counts.js';
 import { FlexiqError, toNodeError } from '../base/errors.js';
+import { pluralize } from '../base/text.js';
 import { cancelledMessages, type Tick } from '../broker/messages.js';
 import type { Changes } from '../runs/changes.js';
 import type { Ledger } from '../runs/ledger.js';

@@ -7,7 +7,7 @@ import { INLINE_BYTES, readItems } from '../store/stored-values.js';
 import { batchSizeOf, endOf, isTolerant, itemsOf, keyScopeOf, type Span } from '../workflow/children.js';
 import { isLight } from '../workflow/plan.js';
 import { optionLayers } from '../workflow/precedence.js';
-import type { Lane, Cut } from './lane.js';
+import type { Cut, Lane } from './lane.js';
 
 /** Packs are sized by the mean item, so one can come out larger than was meant. */
 const MAX_ITEMS_LENGTH = 4 * INLINE_BYTES;

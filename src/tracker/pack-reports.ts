@@ -2,8 +2,8 @@ import { failureIn, type PackReport } from '../broker/messages.js';
 import type { Changes, RunKey } from '../runs/changes.js';
 import { Settlements } from '../runs/settlements.js';
 import { type Dispatch, insertDispatches, takeDispatches } from '../store/queries/dispatches.js';
-import { insertStarts, type Start, startOf } from '../store/queries/starts.js';
 import { FRONT, rangeOf } from '../store/queries/ranges.js';
+import { insertStarts, type Start, startOf } from '../store/queries/starts.js';
 import { endOf, type Span } from '../workflow/children.js';
 import { type OpenedStep, openedStep } from '../workflow/state.js';
 

@@ -5,7 +5,7 @@ import type { Database } from '../store/database.js';
 import { type Chunk, insertChunksInTurn } from '../store/queries/payloads.js';
 import { readInputs, readRuns } from '../store/queries/runs.js';
 import type { Sql } from '../store/sql.js';
-import { valuesGone, isReference, unstow } from '../store/stored-values.js';
+import { isReference, unstow, valuesGone } from '../store/stored-values.js';
 import { type OpenedStep, openedStep } from '../workflow/state.js';
 
 /** A run's input is kept for as long as its jobs keep asking for it. */

@@ -1,8 +1,8 @@
 import { Logger } from '@nestjs/common';
 import { quote } from '../base/check.js';
-import { pluralize } from '../base/counts.js';
 import { FlexiqError, hasCode, type RetryAfterError, toNodeError } from '../base/errors.js';
 import { MAX_INT32 } from '../base/rules.js';
+import { pluralize } from '../base/text.js';
 import { describeEncoded } from '../base/values.js';
 import type { Failure, PackOrder } from '../broker/messages.js';
 import { encodeValue } from '../store/stored-values.js';

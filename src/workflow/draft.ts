@@ -3,7 +3,7 @@ import { FlexiqError } from '../base/errors.js';
 import { encode } from '../base/values.js';
 import { checkTaskName, jobEntries, stepName, workflowName } from './options.js';
 import type { FanInStep, FanOutStep, Limits, TaskStep } from './plan.js';
-import { fanInOptions, fanOutOptions, stepOptions, type CommonOptions } from './step-options.js';
+import { type CommonOptions, fanInOptions, fanOutOptions, stepOptions } from './step-options.js';
 
 type ByName<TStep> = Omit<TStep, 'after' | 'itemsFrom' | 'workflow'> & { after: string[] };
 

@@ -1,6 +1,7 @@
 import { NonRetryableError } from 'nestjs-flexiq';
 import { parseErrorHead, patternOf } from '../../src/client/inspection/error-patterns.js';
-import { formatDuration, formatPace, shortened } from '../../src/client/inspection/wording.js';
+import { formatDuration, formatPace } from '../../src/client/inspection/wording.js';
+import { shortened } from '../../src/base/text.js';
 import { embedded, onServers } from '../support/apps.js';
 import { describeWith } from '../support/requirements.js';
 import { until } from '../support/until.js';

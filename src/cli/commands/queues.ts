@@ -1,5 +1,5 @@
+import { formatCount, pluralize } from '../../base/text.js';
 import { formatDuration } from '../../client/inspection/wording.js';
-import { formatCount, pluralize } from '../../base/counts.js';
 import { type QueueOverview, readQueues } from '../../client/queues.js';
 import { withReader } from '../session.js';
 import { print, printable, printJson, styled, table } from '../terminal.js';

@@ -1,5 +1,5 @@
-import { formatDuration, shortened } from '../../client/inspection/wording.js';
-import { formatCount } from '../../base/counts.js';
+import { formatCount, shortened } from '../../base/text.js';
+import { formatDuration } from '../../client/inspection/wording.js';
 import { checkListOptions } from '../../client/options.js';
 import type { RunStatus } from '../../client/views.js';
 import type { RunState } from '../../workflow/state.js';

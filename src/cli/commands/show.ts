@@ -1,9 +1,9 @@
+import { formatCount, shortened } from '../../base/text.js';
 import { type Failures, readFailures } from '../../client/inspection/failures.js';
 import { inspectRun } from '../../client/inspection/inspection.js';
 import { type NodeReport, readNodeReport } from '../../client/inspection/node-report.js';
 import { readRunReport, type RunReport } from '../../client/inspection/run-report.js';
-import { formatError, shortened } from '../../client/inspection/wording.js';
-import { formatCount } from '../../base/counts.js';
+import { formatError } from '../../client/inspection/wording.js';
 import { failureLines, formatTime, headline, MAX_MESSAGE_LENGTH, stepLines } from '../run-lines.js';
 import { withReader } from '../session.js';
 import {

@@ -1,5 +1,5 @@
-import { findNodeIndexes } from '../../store/queries/nodes.js';
 import { nodesKeyOf } from '../../store/queries/keys.js';
+import { findNodeIndexes } from '../../store/queries/nodes.js';
 import { endOf, toSpans } from '../../workflow/children.js';
 import type { NodeStatus, OpenedStep } from '../../workflow/state.js';
 import { selectChildren } from '../node-pages.js';

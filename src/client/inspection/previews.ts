@@ -1,17 +1,16 @@
 import { inspect } from 'node:util';
+import { formatCount, pluralize, shortened } from '../../base/text.js';
 import { decode } from '../../base/values.js';
 import { itemSpanOf } from '../../runs/arguments.js';
 import { resultPages } from '../../runs/results.js';
 import { readChunkStart } from '../../store/queries/inspection.js';
-import { readOutcomes } from '../../store/queries/nodes.js';
 import { nodesKeyOf } from '../../store/queries/keys.js';
+import { readOutcomes } from '../../store/queries/nodes.js';
 import type { PayloadKey } from '../../store/queries/payloads.js';
 import type { Sql } from '../../store/sql.js';
 import { INLINE_BYTES, isReference, readItems, referenceIn } from '../../store/stored-values.js';
 import { batchSizeOf, type Span } from '../../workflow/children.js';
 import type { OpenedStep } from '../../workflow/state.js';
-import { shortened } from './wording.js';
-import { formatCount, pluralize } from '../../base/counts.js';
 
 // A glimpse is a stored value with notes in place of the parts that were too large to read. A preview is its text.
 

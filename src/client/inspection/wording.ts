@@ -1,5 +1,5 @@
-import { formatCount } from '../../base/counts.js';
 import type { NodeError } from '../../base/errors.js';
+import { formatCount } from '../../base/text.js';
 import type { FailureGroup } from './failures.js';
 import type { ChildCounts } from './run-report.js';
 
@@ -11,11 +11,6 @@ const UNITS = [
   ['m', 60],
   ['s', 1],
 ] as const;
-
-/** At most `length` long, and never cut inside a character. */
-export function shortened(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length - 1).replace(/\p{Cs}$/u, '')}…` : text;
-}
 
 /** In the two largest units: `3m 20s`. */
 export function formatDuration(ms: number): string {

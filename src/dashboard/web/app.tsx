@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { pluralize } from '../../base/counts.js';
+import { pluralize } from '../../base/text.js';
 import { toQuery, useAddress } from './address.js';
 import { ThemeSwitch } from './components/theme-switch.js';
 import { isUnserved, QueuesPage } from './queues-page.js';

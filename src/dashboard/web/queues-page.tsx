@@ -1,5 +1,5 @@
+import { formatCount, pluralize } from '../../base/text.js';
 import { formatDuration } from '../../client/inspection/wording.js';
-import { formatCount, pluralize } from '../../base/counts.js';
 import type { QueueOverview } from '../../client/queues.js';
 import { useTitle } from './address.js';
 import { Facts } from './components/facts.js';

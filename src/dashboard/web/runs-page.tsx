@@ -1,4 +1,4 @@
-import { formatCount } from '../../base/counts.js';
+import { formatCount } from '../../base/text.js';
 import type { RunStatus } from '../../client/views.js';
 import { RUN_STATES } from '../../workflow/state.js';
 import { type Address, go, toQuery, useTitle } from './address.js';

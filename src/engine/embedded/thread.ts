@@ -1,5 +1,5 @@
 import { Worker } from 'node:worker_threads';
-import { threadMain, type FromThread, type ThreadData, type ToThread } from './thread-main.js';
+import { type FromThread, type ThreadData, threadMain, type ToThread } from './thread-main.js';
 import { startPGlite } from './thread-pglite.js';
 import { createFromTemplate } from './thread-template.js';
 import { scheduleUpkeep } from './thread-upkeep.js';

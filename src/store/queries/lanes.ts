@@ -1,7 +1,7 @@
 import { Columns } from '../columns.js';
 import { millis, type Sql, timestamp, type Transaction } from '../sql.js';
-import { type Range, RANGE_FIELDS } from './ranges.js';
 import { deleteOfSteps, ofGivenStep, STEP_ID, STEP_KEY, type StepKey } from './keys.js';
+import { type Range, RANGE_FIELDS } from './ranges.js';
 
 // As with ranges, writing needs the dispatch lock.
 

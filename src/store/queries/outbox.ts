@@ -1,4 +1,4 @@
-import { type Sql, type Transaction, timestamp } from '../sql.js';
+import { type Sql, timestamp, type Transaction } from '../sql.js';
 
 export function insertNotices(sql: Transaction, id: string, notices: object, dueAt: number): void {
   const text = `INSERT INTO ${sql.schema}.outbox (id, notices, due_at) VALUES ($1, $2, ${timestamp('$3')})`;

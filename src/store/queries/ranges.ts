@@ -1,6 +1,6 @@
 import type { Span } from '../../workflow/children.js';
 import { Columns } from '../columns.js';
-import { type Sql, type Transaction, timestamp } from '../sql.js';
+import { type Sql, timestamp, type Transaction } from '../sql.js';
 import { deleteOfSteps, ofGivenStep, STEP_KEY, type StepKey, STEPS } from './keys.js';
 
 // Everything here that writes needs the dispatch lock, except on a run that no one else can see yet.

@@ -1,6 +1,6 @@
 import { queryOne, type Sql } from '../sql.js';
-import { type Head, headsSql } from './lanes.js';
 import { STEP_ID } from './keys.js';
+import { type Head, headsSql } from './lanes.js';
 import { rosterRevisionSql } from './workers.js';
 
 /** The increment of the sequence: one value of it gives a transaction this many ids. */

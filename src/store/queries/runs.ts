@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { RUN_STATES, type Run, type RunState } from '../../workflow/state.js';
+import { type Run, RUN_STATES, type RunState } from '../../workflow/state.js';
 import { Columns } from '../columns.js';
 import { recallOrRead } from '../memo.js';
 import { lookUp, queryOne, type Sql, type Transaction } from '../sql.js';

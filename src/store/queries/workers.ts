@@ -1,6 +1,6 @@
 import type { Presence, WorkerProfile } from '../../workflow/profile.js';
 import { Columns } from '../columns.js';
-import { millis, queryOne, type Sql, type Transaction, timestamp } from '../sql.js';
+import { millis, queryOne, type Sql, timestamp, type Transaction } from '../sql.js';
 
 export interface Lease extends Pick<Presence, 'id' | 'leaseMs' | 'held' | 'reached'> {
   heard: number;

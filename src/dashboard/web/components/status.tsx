@@ -1,4 +1,4 @@
-import { formatCount } from '../../../base/counts.js';
+import { formatCount } from '../../../base/text.js';
 import type { NodeStatus, Progress } from '../../../workflow/state.js';
 
 /** Each status has a shape of its own, so that colour is never the only sign. */

@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
+import { pluralize } from '../../../base/text.js';
 import type { RunReport } from '../../../client/inspection/run-report.js';
-import { pluralize } from '../../../base/counts.js';
 import { Dialog } from '../components/dialog.js';
 import { act, type Wire } from '../server.js';
 

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { formatCount } from '../../../base/text.js';
 import type { ChildPage } from '../../../client/inspection/child-page.js';
-import { formatCount } from '../../../base/counts.js';
 import { type Address, go, toQuery } from '../address.js';
 import { timeBetween } from '../components/facts.js';
 import { Jump } from '../components/jump.js';

@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
+import { formatCount, pluralize } from '../../../base/text.js';
 import type { Cell, ChildMap } from '../../../client/inspection/child-map.js';
-import { formatCount, pluralize } from '../../../base/counts.js';
 import { type Address, toQuery } from '../address.js';
 import { Loaded } from '../components/notices.js';
 import { useReading } from '../server.js';

@@ -1,6 +1,6 @@
+import { pluralize } from '../../../base/text.js';
 import type { FailureGroup } from '../../../client/inspection/failures.js';
 import { formatGroupSize, SAMPLE_NOTE } from '../../../client/inspection/wording.js';
-import { pluralize } from '../../../base/counts.js';
 import { type Address, toQuery } from '../address.js';
 import { Loaded } from '../components/notices.js';
 import { useReading } from '../server.js';

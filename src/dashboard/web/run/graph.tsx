@@ -1,7 +1,7 @@
 import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
+import { formatCount } from '../../../base/text.js';
 import type { ChildCounts, StepReport } from '../../../client/inspection/run-report.js';
 import { formatDuration, formatPace, formatPercent } from '../../../client/inspection/wording.js';
-import { formatCount } from '../../../base/counts.js';
 import { toQuery } from '../address.js';
 import { ProgressBar, StatusIcon } from '../components/status.js';
 import type { Wire } from '../server.js';

@@ -1,6 +1,6 @@
+import { formatCount } from '../../../base/text.js';
 import type { NodeReport } from '../../../client/inspection/node-report.js';
 import { formatError } from '../../../client/inspection/wording.js';
-import { formatCount } from '../../../base/counts.js';
 import { go, toQuery } from '../address.js';
 import { Dialog } from '../components/dialog.js';
 import { Facts, shortId, Time, timeBetween } from '../components/facts.js';
