@@ -18,7 +18,7 @@ export class Outage {
   }
 
   /** The pause before the next try: it grows with the outage, and is jittered. */
-  get retryMs(): number {
+  private get retryMs(): number {
     const lastedMs = performance.now() - (this.since ?? Infinity);
     return Math.min(Math.max(lastedMs / 2, MIN_RETRY_MS), MAX_RETRY_MS) * (0.5 + Math.random() / 2);
   }

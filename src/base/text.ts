@@ -12,3 +12,7 @@ export function pluralize(count: number, one: string, many = `${one}s`): string 
 export function shortened(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 1).replace(/\p{Cs}$/u, '')}…` : text;
 }
+
+export function totalLength(texts: readonly string[]): number {
+  return texts.reduce((sum, { length }) => sum + length, 0);
+}

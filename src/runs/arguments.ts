@@ -47,7 +47,7 @@ export async function readSharedArguments(sql: Sql, steps: RunStep[]): Promise<s
   return Promise.all(
     steps.map(async (current) => {
       const { run, planned } = current;
-      const args = (planned.kind === 'fanOut' || isPaged(current) ? [] : planned.after).map((position) => {
+      const args = (sharesResults(current) ? planned.after : []).map((position) => {
         const predecessor = stepAt(run, position);
         const result = resultOf.get(predecessor.state);
         if (planned.condition === 'on_success') return result!;
@@ -112,8 +112,13 @@ export async function readPagedResults(sql: Sql, { run, planned }: RunStep): Pro
   return results;
 }
 
+/** Whether the outcomes of a step's predecessors are among its shared arguments. */
+function sharesResults(step: RunStep): boolean {
+  return step.planned.kind !== 'fanOut' && !isPaged(step);
+}
+
 function passedSources(step: RunStep): OpenedStep[] {
-  return step.planned.kind === 'fanOut' || isPaged(step) ? [] : sourcesOf(step);
+  return sharesResults(step) ? sourcesOf(step) : [];
 }
 
 function takesInput({ run, planned }: RunStep): boolean {

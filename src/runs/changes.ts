@@ -1,5 +1,6 @@
 import { quote } from '../base/check.js';
 import { FlexiqError, type NodeError } from '../base/errors.js';
+import { totalLength } from '../base/text.js';
 import type { Cancellation } from '../broker/messages.js';
 import { markWithdrawn } from '../store/queries/dispatches.js';
 import { insertNewRuns, lockRuns, type NewRun, readRuns, updateLockedRuns } from '../store/queries/runs.js';
@@ -110,7 +111,7 @@ export class Changes {
    * work that sets off little more, and comes right after the statement that locks the runs.
    */
   lockEarlyIfSmall(values: string[]): void {
-    const bytes = values.reduce((sum, { length }) => sum + length + BYTES_PER_ROW, 0);
+    const bytes = totalLength(values) + values.length * BYTES_PER_ROW;
     if (bytes <= SMALL_BYTES) this.dispatcher?.prepare(this);
   }
 

@@ -1,3 +1,4 @@
+import { totalLength } from '../base/text.js';
 import type { PackOrder, PackReport } from '../broker/messages.js';
 import { INLINE_BYTES } from '../store/stored-values.js';
 
@@ -60,9 +61,8 @@ export class Estimates {
     if (!this.tasks.has(task)) this.tasks.set(task, { ms: new RecentMean(), resultBytes: new RecentMean() });
     if (!this.packMs.has(queue)) this.packMs.set(queue, new RecentMean());
     const { ms, resultBytes } = this.tasks.get(task)!;
-    const bytes = outcomes.reduce((sum, outcome) => sum + outcome.length, 0);
     ms.add(elapsedMs, jobs);
-    resultBytes.add(bytes, jobs);
+    resultBytes.add(totalLength(outcomes), jobs);
     if (!running) this.packMs.get(queue)!.add(elapsedMs, 1);
   }
 

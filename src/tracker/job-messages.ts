@@ -1,3 +1,4 @@
+import { totalLength } from '../base/text.js';
 import type { PackOrder } from '../broker/messages.js';
 import type { Roster } from '../runs/roster.js';
 import { INLINE_BYTES } from '../store/stored-values.js';
@@ -22,7 +23,7 @@ export function shareMessages(outgoing: OutgoingPack[], roster: Roster, estimate
     const share = Math.max(
       estimates.shareOfMessage(order),
       1 / roster.crews.get(queue)!.fewestSlots,
-      order.values.reduce((length, value) => length + value.length, 0) / INLINE_BYTES,
+      totalLength(order.values) / INLINE_BYTES,
       // A job that has lost a worker must not lead others to the next one.
       interruptions > 0 ? Infinity : 0,
     );

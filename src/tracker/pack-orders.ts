@@ -1,3 +1,4 @@
+import { totalLength } from '../base/text.js';
 import type { PackOrder } from '../broker/messages.js';
 import { isPaged, itemSpanOf, readSharedArguments, sharedArgumentBytes } from '../runs/arguments.js';
 import type { Roster } from '../runs/roster.js';
@@ -97,7 +98,7 @@ async function readValues(transaction: Transaction, lanes: Lane[]): Promise<Map<
       const { first, count } = itemsOf(lane.step, pack);
       const from = first - spans[position]!.first;
       const own = items[position]?.slice(from, from + count);
-      const fits = own && own.reduce((length, item) => length + item.length, 0) <= MAX_ITEMS_LENGTH;
+      const fits = own && totalLength(own) <= MAX_ITEMS_LENGTH;
       values.set(pack, fits ? values.get(pack)!.concat(own) : []);
     }
   }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Batcher } from '../base/batcher.js';
+import { totalLength } from '../base/text.js';
 import { succeedsWithin } from '../base/within.js';
 import type { Broker } from '../broker/broker.js';
 import { type Report, reportMessages } from '../broker/messages.js';
@@ -17,8 +18,7 @@ const RESEND_MS = 100;
 export class Reporter {
   private readonly batches = new Batcher<Report>({
     capacity: MESSAGE_LENGTH,
-    weigh: ({ packs }) =>
-      packs?.[0]?.outcomes.reduce((sum, { length }) => sum + length, HEADER_LENGTH) ?? HEADER_LENGTH,
+    weigh: ({ packs }) => HEADER_LENGTH + totalLength(packs?.[0]?.outcomes ?? []),
     flush: (reports) =>
       this.deliver({
         packs: reports.flatMap(({ packs }) => packs ?? []),

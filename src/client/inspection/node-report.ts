@@ -27,11 +27,11 @@ const MAX_PREDECESSORS = 20;
 
 export async function readNodeReport({ snapshot, run, nodes }: Inspection, nodeName: string): Promise<NodeReport> {
   const { step, index } = findNode(run, nodeName);
-  const planned = step ?? findStep(run, nodeName);
+  const owner = step ?? findStep(run, nodeName);
   const [node] = await (step && index !== undefined
     ? nodes.readChildren(step, [{ first: index, count: 1 }])
-    : nodes.readSteps([planned]));
-  const report = { ...node!, step: planned.planned.name };
+    : nodes.readSteps([owner]));
+  const report = { ...node!, step: owner.planned.name };
   if (!step) return report;
 
   const args = await Promise.all(

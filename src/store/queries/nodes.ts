@@ -3,7 +3,7 @@ import { endOf, type Span } from '../../workflow/children.js';
 import { Columns } from '../columns.js';
 import { recallOrRead } from '../memo.js';
 import type { Sql, Transaction } from '../sql.js';
-import { IN_STEP, NODES_KEY, type NodesKey } from './keys.js';
+import { IN_STEP, NODES_KEY, type NodesKey, stepIdOf } from './keys.js';
 
 export interface NodeRow extends NodesKey {
   index: number;
@@ -72,8 +72,8 @@ function batchesOf(nodes: NodeRow[]): Iterable<string[]> {
 /** Lines come several to a row, since a row for each is slow when they are small, and one for all when they are large. */
 const LINES_BYTES = 2 ** 15;
 
-export function outcomesKey({ runId, step, generation }: NodesKey): string {
-  return `${runId}/${step}/${generation}`;
+export function outcomesKey(key: NodesKey): string {
+  return `${stepIdOf(key)}/${key.generation}`;
 }
 
 export function outcomeLineOf({ result, error }: NodeRow): string {

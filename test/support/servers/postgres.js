@@ -3,11 +3,8 @@ import { freePort, HOST } from './ports.js';
 import { createSandbox } from './sandbox.js';
 import { startServer } from './server.js';
 
-/**
- * A private PostgreSQL with its default durability. `config` holds postgresql.conf settings; `tls` is `{ cert, key }`,
- * as PEM text.
- */
-export async function startPostgres({ config = {}, tls } = {}) {
+/** A private PostgreSQL with its default durability. `tls` is `{ cert, key }`, as PEM text. */
+export async function startPostgres({ tls } = {}) {
   const sandbox = createSandbox('postgres', { refusesRoot: true });
   const port = await freePort();
   const url = `postgres://postgres@${HOST}:${port}/postgres`;
@@ -23,7 +20,6 @@ export async function startPostgres({ config = {}, tls } = {}) {
       ssl_cert_file: sandbox.write('cert.pem', tls.cert),
       ssl_key_file: sandbox.write('key.pem', tls.key),
     }),
-    ...config,
   };
   const flags = Object.entries(settings).map(([key, value]) => `--${key}=${value}`);
 
